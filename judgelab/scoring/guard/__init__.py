@@ -1,0 +1,108 @@
+"""The privacy guard: what an item's texts go through before a judge sees them or a result holds them."""
+
+from bisect import bisect_right
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+from judgelab.scoring.guard import assignments, injection, personal, secrets
+from judgelab.scoring.guard.placeholders import CATEGORIES, Placeholders, merge, occurrences, values_to_follow
+from judgelab.scoring.guard.scanner import Scanner, Span
+
+__all__ = ["BLOCKED", "Guarded", "protect", "redact"]
+
+BLOCKED = "[BLOCKED]"
+_PRIVATE = (*secrets.RULES, *assignments.RULES, *personal.RULES, *secrets.SUSPECTS)
+_SUSPECT_KINDS = {rule.kind for rule in secrets.SUSPECTS}
+_NO_REDACTIONS = dict.fromkeys(CATEGORIES.values(), 0)
+# A replacement can uncover another match, so the rules run until they find nothing.
+_MOST_PASSES = 5
+
+
+@dataclass(frozen=True)
+class Guarded:
+    """An item's safe texts. If `blocked` gives a reason, the item must not be sent."""
+
+    fields: Mapping[str, str]
+    redactions: Mapping[str, int]  # occurrences of api_key, env_var and pii
+    injections: int
+    blocked: str | None
+
+
+class _Unsafe(Exception):
+    """Says where an item cannot be made safe, and never quotes it."""
+
+
+def protect(fields: Mapping[str, str]) -> Guarded:
+    """Replaces secrets, personal data and injection attempts in one item's texts, given by field name."""
+    return _guard(fields, _item_scanner(tuple(fields)))
+
+
+def redact(text: str) -> str:
+    """Replaces secrets and personal data only. Gives "[BLOCKED]" where `protect` would block."""
+    return _guard({"text": text}, _private_scanner()).fields["text"]
+
+
+@lru_cache(maxsize=16)
+def _item_scanner(field_names: tuple[str, ...]) -> Scanner:
+    return Scanner((*_PRIVATE, *injection.RULES, injection.closing_tags(field_names)))
+
+
+@lru_cache(maxsize=1)
+def _private_scanner() -> Scanner:
+    return Scanner(_PRIVATE)
+
+
+def _guard(fields: Mapping[str, str], scanner: Scanner) -> Guarded:
+    try:
+        return _replace_all(dict(fields), scanner)
+    except _Unsafe as unsafe:
+        reason = str(unsafe)
+    except Exception as error:
+        reason = f"redaction failed ({type(error).__name__})"  # the error's own words may quote the text
+    return Guarded(dict.fromkeys(fields, BLOCKED), dict(_NO_REDACTIONS), 0, reason)
+
+
+def _replace_all(texts: dict[str, str], scanner: Scanner) -> Guarded:
+    found = _find(texts, scanner)
+    redactions = dict(_NO_REDACTIONS)
+    if not any(found.values()):
+        return Guarded(texts, redactions, 0, None)
+
+    placeholders = Placeholders(texts.values())
+    for _ in range(_MOST_PASSES):
+        followed = values_to_follow((texts[name], spans) for name, spans in found.items())
+        for name, text in texts.items():
+            certain = [span for span in found[name] if span.kind not in _SUSPECT_KINDS]
+            spans = merge([*certain, *occurrences(text, followed)])
+            _refuse_leftovers(name, text, found[name], spans)
+            texts[name] = placeholders.replace(text, spans)
+        found = _find(texts, scanner)
+        if not any(found.values()):
+            for kind, category in CATEGORIES.items():
+                redactions[category] += placeholders.counts[kind]
+            return Guarded(texts, redactions, placeholders.counts[injection.INJECTION], None)
+    name = next(name for name, spans in found.items() if spans)
+    raise _Unsafe(f"{_place(name, texts[name], found[name][0])}: redaction keeps uncovering more to redact")
+
+
+def _find(texts: Mapping[str, str], scanner: Scanner) -> dict[str, list[Span]]:
+    found = {}
+    for name, text in texts.items():
+        try:
+            found[name] = scanner.find(text)
+        except Exception as error:
+            raise _Unsafe(f'field "{name}": redaction failed ({type(error).__name__})') from None
+    return found
+
+
+def _refuse_leftovers(name: str, text: str, found: list[Span], replaced: list[Span]) -> None:
+    for suspect in (span for span in found if span.kind in _SUSPECT_KINDS):
+        index = bisect_right(replaced, suspect.end - 1, key=lambda span: span.start)
+        if not index or replaced[index - 1].end < suspect.end:
+            raise _Unsafe(f"{_place(name, text, suspect)}: {suspect.kind}; remove it from the item")
+
+
+def _place(name: str, text: str, span: Span) -> str:
+    line = text.count("\n", 0, span.start) + 1
+    return f'field "{name}" line {line}'
