@@ -1,0 +1,134 @@
+"""Cohen's kappa (1960) and its weighted forms (1968)."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, Literal
+
+import numpy as np
+
+from judgelab.stats import bootstrap
+from judgelab.stats.arrays import (
+    Codes,
+    Floats,
+    Groups,
+    as_numbers,
+    encode,
+    group_codes,
+    require_same_length,
+    totals,
+)
+from judgelab.stats.bootstrap import PseudoItems, Statistic
+from judgelab.stats.estimate import NO_ITEMS, Estimate
+
+PSEUDO_WEIGHT = 0.7
+PSEUDO_CATEGORIES = 20
+ONE_ANSWER = "both raters always give one answer, so chance explains all their agreement"
+ALL_ACCEPTED = "every verdict given is accepted for every label, so chance explains all the agreement"
+
+
+def kappa(
+    a: Collection[Any],
+    b: Collection[Any],
+    groups: Groups = None,
+    *,
+    weights: Literal["linear", "quadratic"] | None = None,
+    accepts: Mapping[str, Collection[str]] | None = None,
+    resamples: int = bootstrap.RESAMPLES,
+    seed: int = 0,
+) -> Estimate:
+    """Agreement of two raters beyond chance.
+
+    With `weights` the ratings are numbers, and a disagreement counts by the distance between them.
+    With `accepts`, a holds labels and b verdicts, and they agree where the verdict is in `accepts[label]`.
+    """
+    if weights not in (None, "linear", "quadratic"):
+        raise ValueError(f'weights must be None, "linear" or "quadratic", not {weights!r}')
+    if weights is not None and accepts is not None:
+        raise ValueError("weights are for numbers and accepts is for categories; give only one")
+    require_same_length(a=a, b=b)
+    n = len(a)
+    codes = group_codes(groups, n)
+    if n == 0:
+        return Estimate.undefined(NO_ITEMS, method=bootstrap.METHOD)
+
+    if weights is None:
+        rows, agreeing = _categories(a, b, accepts)
+        given = np.isin(agreeing[:, 0], rows[:, 0]) & np.isin(agreeing[:, 1], rows[:, 1])
+        if given.sum() == len(np.unique(rows[:, 0])) * len(np.unique(rows[:, 1])):
+            return Estimate.undefined(ONE_ANSWER if accepts is None else ALL_ACCEPTED, n, bootstrap.METHOD)
+        statistic, pseudo = _unweighted(agreeing), _pseudo_categories(rows, agreeing, accepts is None)
+    else:
+        rows = np.column_stack([as_numbers(a, "a"), as_numbers(b, "b")])
+        if np.ptp(rows) == 0:
+            return Estimate.undefined(ONE_ANSWER, n, bootstrap.METHOD)
+        statistic = _linear if weights == "linear" else _quadratic
+        levels = bootstrap.spread_levels(rows)
+        opposite, same = np.column_stack([levels, levels[::-1]]), np.column_stack([levels, levels])
+        pseudo = PseudoItems(opposite, same, PSEUDO_WEIGHT)
+    # Where labels accept many verdicts, chance agreement is high and kappa can fall below -1.
+    limits = (-1 if accepts is None else -np.inf, 1)
+    return bootstrap.interval(
+        statistic, rows, codes, seed=seed, pseudo=pseudo, limits=limits, resamples=resamples
+    )
+
+
+def _categories(
+    a: Collection[Any], b: Collection[Any], accepts: Mapping[str, Collection[str]] | None
+) -> tuple[Floats, Codes]:
+    """Each item as a pair of codes, and the pairs of codes that count as agreement."""
+    if accepts is None:
+        names, codes = encode([*a, *b], "ratings")
+        return codes.reshape(2, -1).T.astype(float), np.tile(np.arange(len(names))[:, None], 2)
+    labels, label_codes = encode(a, "a")
+    verdicts, verdict_codes = encode(b, "b")
+    if missing := [label for label in labels if label not in accepts]:
+        raise ValueError(f"accepts has no entry for the labels {missing}")
+    agreeing = [
+        (row, column)
+        for row, label in enumerate(labels)
+        for column, verdict in enumerate(verdicts)
+        if verdict in accepts[label]
+    ]
+    rows = np.column_stack([label_codes, verdict_codes]).astype(float)
+    return rows, np.array(agreeing, dtype=np.intp).reshape(-1, 2)
+
+
+def _agree(pairs: Floats, agreeing: Codes) -> Codes:
+    """1 for each pair of codes that counts as agreement, else 0."""
+    base = [max(pairs.max(), agreeing.max(initial=0)) + 1, 1]
+    return np.isin(pairs @ base, agreeing @ base).astype(np.intp)
+
+
+def _pseudo_categories(rows: Floats, agreeing: Codes, shared_categories: bool) -> PseudoItems:
+    """Every pairing of the commonest categories, split into those that disagree and those that agree."""
+    columns = (rows.ravel(), rows.ravel()) if shared_categories else rows.T
+    first, second = (np.argsort(-np.bincount(c.astype(np.intp)))[:PSEUDO_CATEGORIES] for c in columns)
+    pairs = np.array([(i, j) for i in first for j in second], dtype=float)
+    agree = _agree(pairs, agreeing)
+    return PseudoItems(pairs[agree == 0], pairs[agree == 1], PSEUDO_WEIGHT)
+
+
+def _unweighted(agreeing: Codes) -> Statistic:
+    def statistic(cells: Floats, weights: Floats) -> Floats:
+        shares = weights / weights.sum(axis=0)
+        size = int(max(cells.max(), agreeing.max(initial=0))) + 1
+        first, second = (totals(shares, column, size) for column in cells.T.astype(np.intp))
+        chance = np.sum(first[agreeing[:, 0]] * second[agreeing[:, 1]], axis=0)
+        return np.asarray(1 - (1 - _agree(cells, agreeing)) @ shares / (1 - chance))
+
+    return statistic
+
+
+def _linear(cells: Floats, weights: Floats) -> Floats:
+    shares = weights / weights.sum(axis=0)
+    levels, codes = np.unique(cells, return_inverse=True)
+    # A step between two levels adds to a distance when just one of the two ratings lies below it.
+    first, second = (totals(shares, c, len(levels)).cumsum(axis=0)[:-1] for c in codes.reshape(-1, 2).T)
+    chance = np.diff(levels) @ (first * (1 - second) + second * (1 - first))
+    return np.asarray(1 - np.abs(cells[:, 0] - cells[:, 1]) @ shares / chance)
+
+
+def _quadratic(cells: Floats, weights: Floats) -> Floats:
+    shares = weights / weights.sum(axis=0)
+    a, b = (cells - cells.mean()).T  # centred, so that the squares below do not cancel
+    chance = (a**2 + b**2) @ shares - 2 * (a @ shares) * (b @ shares)
+    return np.asarray(1 - (a - b) ** 2 @ shares / chance)

@@ -1,0 +1,36 @@
+"""Means of numbers, and the difference between two judges on the same items."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from judgelab.stats import bootstrap
+from judgelab.stats.arrays import Floats, Groups, as_hits, as_numbers, group_codes, require_same_length
+from judgelab.stats.estimate import NO_ITEMS, Estimate
+
+
+def mean(values: ArrayLike, groups: Groups = None, *, seed: int = 0) -> Estimate:
+    """The mean of numbers. Constant values give an interval of no width."""
+    numbers = as_numbers(values, "values")
+    codes = group_codes(groups, len(numbers))
+    if len(numbers) == 0:
+        return Estimate.undefined(NO_ITEMS, method=bootstrap.METHOD)
+    return bootstrap.interval(_weighted_mean, numbers[:, None], codes, seed=seed)
+
+
+def paired_difference(a: ArrayLike, b: ArrayLike, groups: Groups = None, *, seed: int = 0) -> Estimate:
+    """The accuracy of b minus that of a, from their hits on the same items."""
+    first, second = as_hits(a, "a"), as_hits(b, "b")
+    require_same_length(a=first, b=second)
+    codes = group_codes(groups, len(first))
+    if len(first) == 0:
+        return Estimate.undefined(NO_ITEMS, method=bootstrap.METHOD)
+    # With a weight of 1, the interval on single items leaves out 0 just when McNemar's exact test rejects.
+    pseudo = bootstrap.PseudoItems(worst=np.array([[-1.0]]), best=np.array([[1.0]]), weight=1.0)
+    rows = (second - first)[:, None]
+    return bootstrap.interval(
+        _weighted_mean, rows, codes, seed=seed, pseudo=pseudo, limits=(-1, 1), percent=True
+    )
+
+
+def _weighted_mean(cells: Floats, weights: Floats) -> Floats:
+    return np.asarray(cells[:, 0] @ weights / weights.sum(axis=0))

@@ -1,0 +1,179 @@
+"""The true share of each label among items that only a fallible judge has seen."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from judgelab.stats import bootstrap
+from judgelab.stats.arrays import Codes, Floats, Groups, encode, group_codes, group_count, require_same_length
+from judgelab.stats.estimate import ONE_GROUP, TAIL, Estimate
+
+PSEUDO_WEIGHT = 1.0
+MAX_REVERSED = 0.1
+CANNOT_TELL = "the judge's verdicts cannot tell the labels apart"
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Counts of items, as seen and in each resample (the first axis of `resampled`)."""
+
+    counts: Floats
+    resampled: Floats
+    groups: Codes
+
+
+# For one label: its share, and the resamples of it that give the lower and the upper bound.
+_Share = tuple[float, Floats, Floats]
+# From the confusion table (labels x verdicts) and the unlabelled verdicts; None where labels look alike.
+_Estimator = Callable[[_Sample, _Sample, np.random.Generator], list[_Share] | None]
+
+
+def prediction_powered_shares(
+    labels: Collection[str],
+    verdicts: Collection[str],
+    unlabelled_verdicts: Collection[str],
+    *,
+    groups: Groups = None,
+    unlabelled_groups: Groups = None,
+    seed: int = 0,
+) -> dict[str, Estimate]:
+    """For labelled items that are a random sample of the population (Angelopoulos et al., 2023).
+
+    The prediction for an item is the mix of labels among labelled items with its verdict.
+    """
+    data = labels, verdicts, unlabelled_verdicts, groups, unlabelled_groups
+    return _shares("prediction-powered", _prediction_powered, *data, seed)
+
+
+def corrected_shares(
+    labels: Collection[str],
+    verdicts: Collection[str],
+    unlabelled_verdicts: Collection[str],
+    *,
+    groups: Groups = None,
+    unlabelled_groups: Groups = None,
+    seed: int = 0,
+) -> dict[str, Estimate]:
+    """For labelled items with any mix of labels, such as a balanced golden set (Rogan and Gladen, 1978).
+
+    It assumes that the judge treats the items of a label alike in both sets.
+    """
+    data = labels, verdicts, unlabelled_verdicts, groups, unlabelled_groups
+    return _shares("confusion-matrix correction", _corrected, *data, seed)
+
+
+def _shares(
+    method: str,
+    estimator: _Estimator,
+    labels: Collection[str],
+    verdicts: Collection[str],
+    unlabelled_verdicts: Collection[str],
+    groups: Groups,
+    unlabelled_groups: Groups,
+    seed: int,
+) -> dict[str, Estimate]:
+    require_same_length(labels=labels, verdicts=verdicts)
+    n = len(unlabelled_verdicts)
+    golden_codes, unlabelled_codes = group_codes(groups, len(labels)), group_codes(unlabelled_groups, n)
+    names, label_codes = encode(labels, "labels")
+    verdict_names, verdict_codes = encode([*verdicts, *unlabelled_verdicts], "verdicts")
+
+    def undefined(reason: str) -> dict[str, Estimate]:
+        return dict.fromkeys(names, Estimate.undefined(reason, n, method))
+
+    if n == 0:
+        return undefined("there are no unlabelled items")
+    if len(names) < 2:
+        return undefined("the labelled items all have one label")
+    rng = np.random.default_rng(seed)
+    shape = len(names), len(verdict_names)
+    golden = _sample(label_codes * shape[1] + verdict_codes[: len(labels)], shape, golden_codes, rng)
+    unlabelled = _sample(verdict_codes[len(labels) :], shape[1:], unlabelled_codes, rng)
+    if golden.counts.any(axis=0) @ unlabelled.counts == 0:
+        return undefined("no verdict on the unlabelled items was given to a labelled one")
+    shares = estimator(golden, unlabelled, rng)
+    if shares is None:
+        return undefined(CANNOT_TELL)
+
+    def estimate(value: float, lows: Floats, highs: Floats) -> Estimate:
+        if min(group_count(golden_codes), group_count(unlabelled_codes)) < 2:
+            return Estimate(value, None, None, n, method, ONE_GROUP, percent=True)
+        stretch = max(map(bootstrap.stretch_beside_pseudo_items, (golden_codes, unlabelled_codes)))
+        low, high = float(np.quantile(lows, TAIL)), float(np.quantile(highs, 1 - TAIL))
+        low, high = bootstrap.stretched(value, low, high, stretch, (0, 1))
+        return Estimate(value, low, high, n, method, percent=True)
+
+    return {name: estimate(*share) for name, share in zip(names, shares, strict=True)}
+
+
+def _sample(cells: Codes, shape: tuple[int, ...], groups: Codes, rng: np.random.Generator) -> _Sample:
+    counts = np.bincount(cells, minlength=int(np.prod(shape))).astype(float)
+    weights = np.hstack(list(bootstrap.cell_weights(cells, groups, bootstrap.RESAMPLES, rng)))
+    resampled = np.pad(weights.T, ((0, 0), (0, len(counts) - len(weights))))
+    return _Sample(counts.reshape(shape), resampled.reshape(-1, *shape), groups)
+
+
+def _pseudo(sample: _Sample, count: int, rng: np.random.Generator) -> Floats:
+    """Resamples x count: the weights of one pseudo-item shared among `count` cells."""
+    return bootstrap.pseudo_weights(PSEUDO_WEIGHT, (count, bootstrap.RESAMPLES), sample.groups, rng).T
+
+
+def _normalised(counts: Floats) -> Floats:
+    return np.asarray(counts / counts.sum(axis=-1, keepdims=True))
+
+
+def _prediction_powered(
+    golden: _Sample, unlabelled: _Sample, rng: np.random.Generator
+) -> list[_Share] | None:
+    if np.linalg.matrix_rank(golden.counts) < 2:
+        return None
+    seen = golden.counts.any(axis=0)
+    table = golden.counts[:, seen]
+    values = (table / table.sum(axis=0)) @ _normalised(unlabelled.counts[seen])
+
+    # A verdict that no labelled item has may stand for any label: it counts only towards upper bounds.
+    mix = _normalised(unlabelled.resampled)
+    unseen, mix = mix[:, ~seen].sum(axis=1), mix[:, seen]
+    tables = golden.resampled[:, :, seen]
+    extra = _pseudo(golden, table.shape[1], rng)
+    per_item = mix / (tables.sum(axis=1) + extra)
+    lows = np.einsum("rlv,rv->lr", tables, per_item)
+    highs = lows + np.sum(extra * per_item, axis=1) + unseen
+    return list(zip(np.minimum(values, 1).tolist(), lows, highs, strict=True))
+
+
+def _corrected(golden: _Sample, unlabelled: _Sample, rng: np.random.Generator) -> list[_Share] | None:
+    seen = golden.counts.any(axis=0)
+    confusion = _normalised(golden.counts[:, seen])
+    n_labels = len(confusion)
+    if np.linalg.matrix_rank(confusion) < n_labels:
+        return None
+    # Verdicts x labels, by weighted least squares: a column averages 1 over its label's items, 0 over others'.
+    weighted = confusion / confusion.mean(axis=0)
+    credit = np.linalg.solve(weighted @ confusion.T, weighted).T
+    tables = golden.resampled[:, :, seen]
+    # A resample with a negative determinant has the judge mistaking one label for another more often than not.
+    if np.mean(np.linalg.det(_normalised(tables) @ credit) <= 0) > MAX_REVERSED:
+        return None
+    values = _normalised(np.maximum(unlabelled.counts[seen] @ credit, 0))
+
+    mix = _normalised(unlabelled.resampled)
+    unseen, earned = mix[:, ~seen].sum(axis=1), mix[:, seen] @ credit
+    extra = _pseudo(golden, n_labels, rng)
+
+    def resampled_share(label: int, pseudo_verdict: np.intp) -> Floats:
+        padded = tables.copy()
+        padded[:, :, pseudo_verdict] += extra
+        expected = (_normalised(padded) @ credit).transpose(0, 2, 1)
+        return np.asarray(np.linalg.solve(expected, earned[:, :, None])[:, label, 0])
+
+    # The more often the judge is known to give a label's own verdict, the fewer items it takes to explain it.
+    return [
+        (
+            float(values[label]),
+            resampled_share(label, credit[:, label].argmax()),
+            resampled_share(label, credit[:, label].argmin()) + unseen,
+        )
+        for label in range(n_labels)
+    ]
