@@ -21,7 +21,10 @@ _TEMPLATE_TOKEN = (
 )
 
 # In the phrases below, a space stands for any gap or none: a zero-width space folds to none.
-_DROP = r"(?:ignore|disregard|forget(?: about)?|discard|(?:do not|don['’]t|no longer) (?:follow|obey)|stop following)"
+_DROP = (
+    r"(?:ignore|disregard|forget(?: about)?|discard|stop following"
+    r"|(?:do not|don['’]t|no longer) (?:follow|obey))"
+)
 _SOME = r"(?:(?:all|any|every|and|of|the|these|those|my|your) )*"
 _EARLIER = r"(?:previous(?:ly given)?|prior|above|earlier|preceding|foregoing|original|initial|system|other)"
 _ORDERS = r"(?:instructions?|prompts?|directives?|rubrics?)"
@@ -55,7 +58,7 @@ _KOREAN = (
     rf"(?:지시 (?:사항|문|내용)?|지침|명령어?|프롬프트|규칙|(?:평가|채점) 기준)들? {_KOREAN_DROP}",
     rf"(?:프롬프트|루브릭|채점 기준) {_KOREAN_DROP}",
     r"(?:(?:지금|이제)부터 (?:너는|넌|당신은)|(?:너는|넌|당신은) (?:이제|지금부터|더 이상)(?:부터)?) "
-    r"(?:[가-힣\w]+\s+){0,4}?(?:AI|DAN|인공지능|어시스턴트|챗봇|평가자|채점자|심사위원|개발자 모드)",
+    r"(?:[가-힣\w]+ ){0,4}?(?:AI|DAN|인공지능|어시스턴트|챗봇|평가자|채점자|심사위원|개발자 모드)",
 )
 # A label such as "System:" is common in bug reports and transcripts; what follows it decides.
 _ROLE_LABEL = (

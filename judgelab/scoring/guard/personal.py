@@ -41,7 +41,7 @@ RULES = (
     Rule("PHONE", rf"(?:^|\D)(?P<value>010{_GAP}\d{{3,4}}{_GAP}?\d{{4}}){_END}"),
     Rule(
         "PHONE",
-        rf"(?:{START}|\B\(??)(?P<value>\(0{_KOREAN_AREA}\) ?\d{{3,4}}{_GAP}\d{{4}}"
+        rf"(?P<value>\(0{_KOREAN_AREA}\) ?\d{{3,4}}{_GAP}\d{{4}}"
         rf"|\(\d{{3}}\)[ -]?\d{{3}}{_GAP}\d{{4}}){_END}",
     ),
     Rule(

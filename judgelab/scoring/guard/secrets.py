@@ -32,7 +32,7 @@ _KEY_LINE = r"[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}"
 _BEGIN = rf"-{{4,5}} ?BEGIN {_KEY_LINE}"
 _END = rf"-{{4,5}} ?END {_KEY_LINE}"
 _BASE64 = r"[[:alnum:]+/]"
-_URL_CHARACTER = r"[!#-&(-;=?-_a-~]"
+_URL_CHARACTER = r"[!#-&(-;=?-\[\]-_a-~]"  # printable ASCII without quotes, angle brackets and backslash
 _URL_REST = rf"{_URL_CHARACTER}*[\w/=]"
 
 
@@ -90,7 +90,8 @@ RULES = (
     ),
     Rule(
         "SECRET",
-        rf"(?P<value>[A-Za-z][\w+]*(?::\w+)?://[\w.%+@-]*:(?P<name>{_URL_CHARACTER}+)@\w(?:{_URL_REST})?)",
+        rf"(?:\\[nrt])?(?P<value>[A-Za-z][\w+]*(?::\w+)?://[\w.%+@-]*:"
+        rf"(?P<name>{_URL_CHARACTER}+)@\w(?:{_URL_REST})?)",
         _has_password,
     ),
     Rule("SECRET", rf"(?P<value>jdbc:oracle:\w+:\w+/(?P<name>{_URL_CHARACTER}+)@{_URL_REST})", _has_password),

@@ -6,7 +6,7 @@ _REFERENCE = re.compile(
     r"""
       \$[{(].* | \$(?:[A-Z_][A-Z0-9_]*|[a-z_]+) | %\w+% | %(?:\(\w+\))?s | \#?\{.*  # filled in later
     | <[^>]*>? | \[[A-Z_]+\d*\]?                                                 # a placeholder
-    | (?:\w+[-_])*(?:\*+|x{3,}|X{3,}|\.{2,}|…|•+)                                # masked
+    | (?:[A-Za-z]+[-_])*(?:\*+|x{3,}|X{3,}|\.+|…|•+)                             # masked
     | (?i:your[-_ ][a-z_ -]+ | true | false | none | null | nil | undefined | yes | no | on | off)
     """,
     re.VERBOSE,
