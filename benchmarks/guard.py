@@ -33,6 +33,7 @@ WORST_CASES = (
     *("ｉ", "\u1100\u200b", "password", "password=", 'password="', "password: a ", "key=", "key=a;", "pw=a."),
     *("token ", "token is ", "비밀번호는 ", "ignore all ", "ignore previous ", "이전 ", "System:\n", "curl "),
     *("aws ", "Bearer ", "-----BEGIN PRIVATE" + " KEY----- ", "</target>", "010-1234-5678 "),
+    *("token=a_", "password=" + "a_" * 5_000),
     *("user{n}@example.com ", "password=hunter{n}\n", "비밀번호: hunter{n}입니다 "),
 )
 
@@ -82,14 +83,14 @@ def report_start() -> None:
 def report_growth(length: int = 20_000) -> None:
     rows = []
     for unit in WORST_CASES:
-        text = "".join(unit.replace("{n}", str(n)) for n in range(10 * length))
+        text = "".join(unit.replace("{n}", str(n)) for n in range(10 * length // len(unit) * 3))
         short, long = (seconds({"target": text[:size]}) for size in (length, 10 * length))
         rows.append((long / short, long, unit))
     print(f"{len(rows)} worst-case texts, {10 * length:,} characters against {length:,}; the highest ratios:")
     for ratio, long, unit in sorted(rows, reverse=True)[:5]:
-        print(f"    {ratio:5.1f}x {long * 1e3:7.1f} ms  {unit!r}")
+        print(f"    {ratio:5.1f}x {long * 1e3:7.1f} ms  {unit[:30]!r}")
     _, long, unit = max(rows, key=lambda row: row[1])
-    print(f"    slowest: {long * 1e3:.0f} ms  {unit!r}")
+    print(f"    slowest: {long * 1e3:.0f} ms  {unit[:30]!r}")
 
 
 if __name__ == "__main__":

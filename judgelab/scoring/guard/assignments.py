@@ -18,14 +18,14 @@ _SECRET_NAME = (
 # These names also hold ordinary things, so the value decides.
 _VAGUE_NAME = (
     r"(?P<name>(?i:[\w.-]*(?:token|key|auth|credentials?|salt|session_?id|토큰|시크릿)"
-    rf"{_SUFFIX}|\bpass))"
+    rf"{_SUFFIX}|\bpass|[\w.-]*(?:password|secret|api_?key|token)_\w+))"
 )
 _ASSIGN = (
     r"(?:\\?[\"']\]?|\*\*)?"
     r"(?:(?:: *(?:str|string|String|bytes))?[ \t]*(?::=|=>|[:=])(?:\*\* )?|\r?\n\s*value:)[ \t]*"
 )
 _CHARACTER = r"[!#-&(-_a-~]"  # printable ASCII without quotes, so that a Korean particle ends a value
-_BARE_END = r"(?:[&;,][A-Za-z_]\w*=|;[A-Z][a-z]+ \w+=|\\n|[.,;)\]}\\]*(?:[^!#-&(-_a-~]|$))"
+_BARE_END = r"(?:[&;,][A-Za-z_]\w*=|;[A-Z][a-z]+ \w+=|\\[nr]|\)\]\(|[.,;:)\]}>\\]*(?:[^!#-&(-_a-~]|$))"
 _BARE = rf"(?P<value>[!#-&(-<?-\[^_a-~]{_CHARACTER}*?){_BARE_END}"
 _QUOTED = (
     r'[bru]?"(?P<value>(?:[^"\\\n]|\\.)+)"',
@@ -35,7 +35,12 @@ _QUOTED = (
 )
 
 _CODE = re.compile(
-    r"[A-Za-z_$][\w$]*(?:(?:\??\.|::|->)[A-Za-z_]\w*)*[(\[<].*|[A-Za-z_]+(?:\.[A-Za-z_]\w*)+!?"
+    r"""
+      [A-Za-z_$][\w$]* (?:(?:\??\.|::|->)[A-Za-z_]\w*)* [(\[<].*      # a call or a look-up
+    | \(? (?:[A-Za-z]+|[^\W_]*_\w*) (?:\.[A-Za-z_]\w*)+ (?:[!(\[].*)?  # an attribute
+    | \[[a-z_]+ | [\w.]*(?:PrivateKey|Auth)(?:Types?)?                # a list, or a type with digits
+    """,
+    re.VERBOSE,
 )
 _NAME = re.compile(r"[A-Za-z_-]+[?!:]?")
 _PLACE = re.compile(r"(?:https?://|~/|\.{1,2}/|/[a-z]+(?:/|$)).*")
@@ -44,8 +49,10 @@ _DESCRIPTION = re.compile(
     r"|(?:sha|aes|md|rsa|argon|pbkdf|base|utf|hs|rs)-?\d+[\w-]*|\d+[-~]\d+|\d+-[a-z]+"
 )
 _UNIT = re.compile(r"[년월일자회번개원분초]|글자|시간|비트| (?:char|digit|bit|byte|day)")
-_PUBLIC_KEY = re.compile(
-    r"(?i)(?:public|pub|cache|primary|foreign|partition|sort|idempotency|object)[_-]?key"
+_PUBLIC_NAME = re.compile(
+    r"(?i)(?:public|pub|cache|primary|foreign|partition|sort|idempotency|object)[_-]?key|page_?token"
+    r"|(?:password|secret|key|token)_(?:\w+_)?"
+    r"(?:id|name|type|file|path|dir|url|uri|arn|model|version|header|field|policy|algorithm|encoding|expir)"
 )
 
 
@@ -54,9 +61,10 @@ def _is_literal(given: Candidate) -> bool:
 
 
 def _is_quoted_secret(given: Candidate) -> bool:
-    is_label = re.search(rf"(?i)(?:^| )(?:{_PASSWORD}|api key)(?:[가-힣]*| .*|[:.])$", given.value[:80])
+    is_label = re.search(rf"(?i)(?:^| )(?:{_PASSWORD}|api key)(?:[가-힣]*| .*|[:.])$", given.value)
     is_between_strings = re.match(r"\s|[),;]+(?:\s|$)", given.value)  # as in input("Password: ") or ""
-    return _is_literal(given) and not is_label and not is_between_strings
+    is_a_name = re.fullmatch(r"(?:[A-Z]+_)+(?:KEY|TOKEN|SECRET|PASSWORD)", given.value)
+    return _is_literal(given) and not (is_label or is_between_strings or is_a_name)
 
 
 def _is_not_a_word(given: Candidate) -> bool:
@@ -82,21 +90,22 @@ def _is_bare_secret(given: Candidate) -> bool:
 
 def _is_one_word_setting(given: Candidate) -> bool:
     """Takes `password: swordfish` alone on its line and `Pwd=swordfish;`, but no variable or type."""
-    names_itself = re.fullmatch(r"(?i)(?:\w+_|new|old|user)?(?:password|pwd|key|token)", given.value)
-    if names_itself or _DESCRIPTION.fullmatch(given.value) or not _is_literal(given):
+    names_itself = given.value == given.name or given.value in ("password", "pwd", "key", "token")
+    is_type = re.fullmatch(r"(?:[A-Z][a-z]+)+(?:Key|Secret|Token|Str|Bytes|Types?)", given.value)
+    if names_itself or is_type or _DESCRIPTION.fullmatch(given.value) or not _is_literal(given):
         return False
     if re.search(r"\w=$", given.before):
-        return not given.after.startswith((",", ")"))
+        return not given.after.startswith((",", ")", " or ", " if "))
     ends_line = re.match(r"[ \t]*(?:[\r\n#]|$)|[가-힣]", given.after)
     return given.before.rstrip().endswith(":") and bool(ends_line)
 
 
 def _is_generated(given: Candidate) -> bool:
     value = given.value
-    if not re.fullmatch(r"[!-~]{8,}", value) or not _is_not_a_word(given) or _PUBLIC_KEY.search(given.name):
+    if not re.fullmatch(r"[!-~]{8,}", value) or not _is_not_a_word(given) or _PUBLIC_NAME.search(given.name):
         return False
-    if given.name.lower().endswith("key"):
-        is_row_id = given.name.lower() == "key" and re.fullmatch(r"[0-9a-f-]+", value)
+    if given.name.endswith(("key", "Key", "auth")):
+        is_row_id = given.name == "key" and re.fullmatch(r"[0-9a-f-]+", value)
         return len(value) >= 16 and not is_row_id and looks_random(value)
     return looks_random(value) or bool(re.search(r"\d", value) and re.search(r"[A-Za-z]", value))
 
@@ -122,6 +131,7 @@ RULES = (
         lambda given: given.name.isupper() and _is_bare_secret(given),
     ),
     Rule("SECRET", rf"{_SECRET_NAME}{_ASSIGN}(?P<value>[가-힣]+\d{{2,}}[!@#$%^&*\w]*)", _is_one_word_setting),
+    Rule("SECRET", r"[?&](?:token|auth)=(?P<value>[\w.%~-]{7,}\w)", _is_literal),
     Rule("SECRET", rf"<{_SECRET_NAME}>(?P<value>[^<\s]+)</", _is_quoted_secret),
     Rule("SECRET", rf"--(?:password|token|secret|api-key) +[\"']?{_BARE}", _is_not_a_word),
     Rule("SECRET", rf"\bcurl (?:\S+ +){{0,8}}?(?:-u|--user) +[\"']?[\w.@-]+:{_BARE}", _is_literal),

@@ -15,6 +15,8 @@ from judgelab.scoring.guard.folding import fold, origins
 
 # A value may also follow an underscore, an escaped line break in JSON, or an escape in a URL.
 START = r"(?:\b|_|\\[nrt]|%[0-9A-F]{2})"
+# Rules judge a candidate with Python's `re`, which backtracks, so they are shown a bounded amount of it.
+_VALUE_CHARACTERS = 256
 _CONTEXT_BYTES = 32
 
 
@@ -77,8 +79,8 @@ def _search(rule: Rule, folded: bytes) -> Iterator[Span]:
     while match := pattern.search(folded, end):
         start, end = match.span(groups[b"value"])
         candidate = Candidate(
-            value=folded[start:end].decode(),
-            name=match[groups[b"name"]].decode() if b"name" in groups else "",
+            value=folded[start:end].decode()[:_VALUE_CHARACTERS],
+            name=match[groups[b"name"]].decode()[-_VALUE_CHARACTERS:] if b"name" in groups else "",
             before=folded[max(0, start - _CONTEXT_BYTES) : start].decode(errors="ignore"),
             after=folded[end : end + _CONTEXT_BYTES].decode(errors="ignore"),
         )

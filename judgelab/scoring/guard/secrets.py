@@ -32,13 +32,14 @@ _KEY_LINE = r"[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)? ?-{4,5}"
 _BEGIN = rf"-{{4,5}} ?BEGIN {_KEY_LINE}"
 _END = rf"-{{4,5}} ?END {_KEY_LINE}"
 _BASE64 = r"[[:alnum:]+/]"
+_AUTHORIZATION = r"(?i)authorization[\\\"'\]]*\s*[:=,]\s*[\\\"']*"
 _URL_CHARACTER = r"[!#-&(-;=?-\[\]-_a-~]"  # printable ASCII without quotes, angle brackets and backslash
 _URL_REST = rf"{_URL_CHARACTER}*[\w/=]"
 
 
 def _is_no_phrase(token: Candidate) -> bool:
     """Leaves a name such as sk-learn-compatible-estimators."""
-    return not re.fullmatch(r"(?:[a-z]{1,14}\d?[-_])+[a-z]{1,14}\d?", token.value)
+    return not re.fullmatch(r"(?:[a-z]{1,14}\d?[-_]){2,}[a-z]{1,14}\d?", token.value)
 
 
 def _holds_a_key(block: Candidate) -> bool:
@@ -67,9 +68,11 @@ RULES = (
     Rule("PRIVATE_KEY", rf"(?P<value>{_BEGIN}(?:-?[^-])*{_END})", _holds_a_key),
     Rule(
         "API_KEY",
-        r"(?i)authorization[\\\"'\]]*\s*[:=,]\s*[\\\"']*(?:(?:bearer|basic|token|bot|api-?key|kakaoak) +)?"
-        r"(?P<value>[\w.~+/-]{7,}[\w+/-]=*)",
+        rf"{_AUTHORIZATION}(?:bearer|basic|token|bot|api-?key) +(?P<value>[\w.~+/-]{{5,}}[\w+/-]=*)",
         _is_credential,
+    ),
+    Rule(
+        "API_KEY", rf"{_AUTHORIZATION}(?P<value>[\w+/-]{{16,}}=*)", lambda header: looks_random(header.value)
     ),
     Rule("API_KEY", r"\b(?:[Bb]earer|KakaoAK) +(?P<value>[\w.~+/-]{15,}[\w+/-]=*)", _is_credential),
     Rule(

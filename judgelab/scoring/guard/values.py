@@ -27,6 +27,8 @@ def looks_random(value: str) -> bool:
     """
     if re.fullmatch(r"[0-9a-fA-F-]{16,}", value):
         return bool(re.search(r"[a-fA-F]", value) and re.search(r"\d", value))
+    if re.search(r"\d(?:[A-Za-z]+\d{1,9}){3}", value):
+        return True
     pieces = _PIECE.findall(value)
     in_words = sum(len(piece) for piece in pieces if _is_word(piece))
     return len(pieces) >= 5 and in_words < 0.6 * sum(map(len, pieces))

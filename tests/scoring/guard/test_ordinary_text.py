@@ -38,6 +38,14 @@ self.password = password
 login(user=user, password=secret_value)
 def login(password: str, token: Optional[str] = None):
 password: string
+def __init__(self, password: bytes):
+client_secret: ClientSecret
+private_key: ed25519.Ed25519PrivateKey
+session_token=r2_creds.session_token,
+connect(password=password_env or password)
+{"api_key": "OPENAI_API_KEY"}
+SECRET_NAME=prod-db-2024
+authorization = request.headers.get("Authorization")
 password: ${{ secrets.DB_PASSWORD }}
 if password == other: pass
 const token = response.data.token2;
