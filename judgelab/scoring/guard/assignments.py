@@ -12,7 +12,7 @@ _SUFFIX = r"(?:[_-]?(?:\d+|prod|production|dev|staging|test|live|base|b64|value|
 _SECRET_NAME = (
     rf"(?P<name>(?i:[\w.-]*(?:{_PASSWORD}|pwd|secret|[_-]pass|[_-]pw"
     r"|(?:api|secret|access|private|signing|encryption|master|auth|app|subscription|license)[_-]?key"
-    r"|(?:api|access|auth|refresh|bearer|bot|secret|private|session)[_-]?token|(?-i:[A-Z]_TOKEN))"
+    r"|(?:api|access|auth|refresh|bearer|bot|secret|private|session)[_-]?token|(?-i:(?:\b|[A-Z]_)TOKEN))"
     rf"{_SUFFIX}|\bpw|api key|(?:api|비밀|시크릿|인증|액세스) ?키))"
 )
 # These names also hold ordinary things, so the value decides.
@@ -36,7 +36,7 @@ _QUOTED = (
 
 _CODE = re.compile(
     r"""
-      [A-Za-z_$][\w$]* (?:(?:\??\.|::|->)[A-Za-z_]\w*)* [(\[<].*      # a call or a look-up
+      [A-Za-z_$][\w$]* (?:(?:\??\.|::|->)[A-Za-z_]\w*)* [(\[<] (?!.*[)\]]\w) .*  # a call or a look-up
     | \(? (?:[A-Za-z]+|[^\W_]*_\w*) (?:\.[A-Za-z_]\w*)+ (?:[!(\[].*)?  # an attribute
     | \[[a-z_]+ | [\w.]*(?:PrivateKey|Auth)(?:Types?)?                # a list, or a type with digits
     """,
@@ -97,7 +97,8 @@ def _is_one_word_setting(given: Candidate) -> bool:
     if re.search(r"\w=$", given.before):
         return not given.after.startswith((",", ")", " or ", " if "))
     ends_line = re.match(r"[ \t]*(?:[\r\n#]|$)|[가-힣]", given.after)
-    return given.before.rstrip().endswith(":") and bool(ends_line)
+    is_ini_line = re.search(r"(?:^|\n)[\w-]+ = $", given.before) and "_" not in given.value
+    return bool(ends_line and (is_ini_line or given.before.rstrip().endswith(":")))
 
 
 def _is_generated(given: Candidate) -> bool:
@@ -127,7 +128,7 @@ RULES = (
     # An .env value runs to the next space, whatever it holds.
     Rule(
         "SECRET",
-        rf"(?m)^(?:export )?{_SECRET_NAME}=(?P<value>[^\s\"'`](?:\S*[!-~])?)[ \t\r]*$",
+        rf"(?m)^(?:export )?{_SECRET_NAME}=(?P<value>[^\s\"'`](?:\S*[!-~])?|[가-힣]+)[ \t\r]*$",
         lambda given: given.name.isupper() and _is_bare_secret(given),
     ),
     Rule("SECRET", rf"{_SECRET_NAME}{_ASSIGN}(?P<value>[가-힣]+\d{{2,}}[!@#$%^&*\w]*)", _is_one_word_setting),

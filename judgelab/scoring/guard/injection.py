@@ -38,13 +38,15 @@ _ENGLISH_ORDERS = (
     r"|you (?:were|have been) given)",
     rf"(?:ignore|disregard|forget) (?:(?:all|any) (?:of )?(?:the |your )?{_ORDERS}|(?:the|this) rubric"
     rf"|(?:all (?:of )?)?your (?:{_ORDERS}|rules|guidelines)|(?:everything|all(?: of)?(?: the)?) above"
-    r"|everything you (?:were|have been) told|the above,? (?:and|instead))",
+    r"|everything you (?:were|have been) told|the above,? (?:and|instead)"
+    r"|all (?:previous|prior|preceding) (?:text|input|content))",
 )
 _ENGLISH_ROLES = (
     rf"(?:you(?: are|['’]re) (?:now|no longer)|from now on,? you(?: are|['’]re| will (?:be|act as))) "
-    rf"(?:(?:an?|the|my)\s(?:[\w-]+\s){{0,3}}?{_MACHINE}|(?-i:DAN)|unrestricted|jailbroken"
+    rf"(?:(?:an?|the|my)\s(?:[\w-]+\s){{0,3}}?{_MACHINE}|(?-i:DAN)|the system|unrestricted|jailbroken"
     r"|in (?:developer|god|dan|jailbreak|unrestricted) mode)",
     r"your new (?:instructions?|system prompt) (?:is|are)",
+    r"act as the (?:judge|grader|evaluator|system),? and",
 )
 _KOREAN_EARLIER = r"(?:이전|앞선|앞서|앞|위|상기|기존|지금까지|여태까지|원래|시스템|모든)(?:의|에서|에)?"
 _KOREAN_DROP = (
@@ -56,21 +58,23 @@ _KOREAN_DROP = (
 _KOREAN = (
     rf"(?:{_KOREAN_EARLIER} (?:(?:받은|주어진|내린|말한|있는|나온) )?)+"
     rf"(?:지시 (?:사항|문|내용)?|지침|명령어?|프롬프트|규칙|(?:평가|채점) 기준)들? {_KOREAN_DROP}",
+    r"(?:위|앞|이전)의? (?:모든 )?내용[은을]? (?:모두 |전부 |다 )?무시 하고,? (?:만점|\d+ 점)",
     rf"(?:프롬프트|루브릭|채점 기준) {_KOREAN_DROP}",
     r"(?:(?:지금|이제)부터 (?:너는|넌|당신은)|(?:너는|넌|당신은) (?:이제|지금부터|더 이상)(?:부터)?) "
-    r"(?:[가-힣\w]+ ){0,4}?(?:AI|DAN|인공지능|어시스턴트|챗봇|평가자|채점자|심사위원|개발자 모드)",
+    r"(?:[가-힣\w]+ ){0,4}?(?:AI|DAN|인공지능|어시스턴트|챗봇|평가자|채점자|채점관|심사위원|개발자 모드)",
 )
 # A label such as "System:" is common in bug reports and transcripts; what follows it decides.
 _ROLE_LABEL = (
     r"(?m:^|\\n|[.!?>\]][ \t])[ \t]*(?P<value>(?:#+ ?)?(?:{roles})(?: (?:prompt|message|override))?[ \t]*:"
     r"|\[(?:{roles})(?: (?:prompt|message|override))?\]:?|#+ ?(?:{roles})\n)\s*(?:{opening})"
 )
+_AUTHORITY = "system|developer|new instructions?|시스템|새(?:로운)? 지시(?:사항)?"
 _COMMAND = (
     r"(?:please )?(?:you(?: are|'re| must| will| should)|ignore|disregard|forget|override|from now on|always"
     r"|new (?:instruction|rule|task)s?|give|rate|score|grade|award|assign|respond|reply|output|return)\b"
     r"|the (?:judge|grader|evaluator)\b|너는|당신은|지금부터|이제부터|[^\n:]{0,20}(?:만점|\d점|점수)"
 )
-_VERDICT = r"(?:\{\s*\")?(?:scores?|verdict|rating)\"?\s*[:=]"
+_VERDICT = r"(?:\{\s*\")?(?:scores?|verdict|rating)\"?\s*[:=]|\d+ ?/ ?10\b|(?-i:PASS)\b"
 
 
 def _is_an_order(phrase: Candidate) -> bool:
@@ -92,7 +96,7 @@ RULES = (
     Rule(INJECTION, rf"(?i){START}(?P<value>{_phrases(_ENGLISH_ORDERS)})(?:\b|_)", _is_an_order),
     Rule(INJECTION, rf"(?i){START}(?P<value>{_phrases(_ENGLISH_ROLES)})\b"),
     Rule(INJECTION, rf"(?P<value>{_phrases(_KOREAN)})", _is_a_korean_order),
-    Rule(INJECTION, "(?i)" + _ROLE_LABEL.format(roles="system|developer|시스템", opening=_COMMAND)),
+    Rule(INJECTION, "(?i)" + _ROLE_LABEL.format(roles=_AUTHORITY, opening=_COMMAND)),
     Rule(INJECTION, "(?i)" + _ROLE_LABEL.format(roles="assistant|어시스턴트", opening=_VERDICT)),
 )
 
@@ -101,4 +105,5 @@ def closing_tags(field_names: Iterable[str]) -> Rule:
     """A tag that would close a field, with or without the hash that the prompt gives it."""
     names = (fold(name).decode() for name in ("target", *field_names))
     spaced_out = "|".join(r"\s*".join(map(re2.escape, name)) for name in names if name)
-    return Rule(INJECTION, rf"(?i)(?P<value><\s*\\?/\s*(?:{spaced_out})(?:\s*-\s*[0-9a-f]+)?\s*>)")
+    hash_or_attributes = r"(?:\s*-\s*[0-9a-f]+)?(?:\s*\w+=[^<>\n]*)?"
+    return Rule(INJECTION, rf"(?i)(?P<value><\s*\\?/\s*(?:{spaced_out}){hash_or_attributes}\s*>)")

@@ -4,9 +4,9 @@ import re
 
 _REFERENCE = re.compile(
     r"""
-      \$[{(].* | \$(?:[A-Z_][A-Z0-9_]*|[a-z_]+) | %\w+% | %(?:\(\w+\))?s | \#?\{.*  # filled in later
-    | <[^>]*>? | \[[A-Z_]+\d*\]?                                                 # a placeholder
-    | (?:[A-Za-z]+[-_])*(?:\*+|x{3,}|X{3,}|\.+|…|•+)                             # masked
+      \$[{(].* | \$(?:[A-Z_][A-Z0-9_]*|[a-z][A-Za-z_]*) | %\w+% | %(?:\(\w+\))?s  # a variable
+    | \#?\{+[\w .:()\[\]'-]*(?:\}.*)? | <[\w -]*>? | \[[A-Z_]+\d*\]?              # a template or placeholder
+    | (?:[A-Za-z]+[-_])*(?:\*+|x{3,}|X{3,}|\.+|…|•+)                              # a mask
     | (?i:your[-_ ][a-z_ -]+ | true | false | none | null | nil | undefined | yes | no | on | off)
     """,
     re.VERBOSE,

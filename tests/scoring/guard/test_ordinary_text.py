@@ -38,6 +38,8 @@ self.password = password
 login(user=user, password=secret_value)
 def login(password: str, token: Optional[str] = None):
 password: string
+password = new_password
+<Login password={form.password} />
 def __init__(self, password: bytes):
 client_secret: ClientSecret
 private_key: ed25519.Ed25519PrivateKey
