@@ -28,7 +28,7 @@ Statistic = Callable[[Floats, Floats], Floats]
 class PseudoItems:
     """What a small sample may have missed. `worst` joins the data for the lower bound, `best` for the upper.
 
-    Each side weighs `weight` items in all. For a proportion, a weight of 1 gives the Clopper-Pearson interval.
+    Each side weighs `weight` items in all; for a proportion, 1 gives the Clopper-Pearson interval.
     """
 
     worst: Floats
@@ -42,12 +42,16 @@ def interval(
     groups: Codes,
     *,
     seed: int,
-    pseudo: PseudoItems | None = None,
+    pseudo: PseudoItems,
     limits: tuple[float, float] = (-np.inf, np.inf),
     resamples: int = RESAMPLES,
     percent: bool = False,
+    bounded: bool = True,
 ) -> Estimate:
-    """The statistic of `rows`, one for each item, with its interval."""
+    """The statistic of `rows`, one for each item, with its interval.
+
+    `bounded` says that the pseudo-items span what is possible, and not just what was seen.
+    """
     if resamples < 2:
         raise ValueError("resamples must be at least 2")
     cells, cell_codes = distinct_rows(rows)
@@ -59,12 +63,9 @@ def interval(
     # So many cells make a resample dear, but also make the statistic normal, and a few then give its spread.
     is_large = len(cells) > MANY_CELLS and resamples == RESAMPLES
     rng = np.random.default_rng(seed)
-    lower, upper = [], []
+    lower: list[Floats] = []
+    upper: list[Floats] = []
     for weights in cell_weights(cell_codes, groups, FEW_RESAMPLES if is_large else resamples, rng):
-        if pseudo is None:
-            lower.append(statistic(cells, weights))
-            upper.append(lower[-1])
-            continue
         for side, extra in (lower, pseudo.worst), (upper, pseudo.best):
             extra_weights = pseudo_weights(pseudo.weight, (len(extra), weights.shape[1]), groups, rng)
             side.append(statistic(np.vstack([cells, extra]), np.vstack([weights, extra_weights])))
@@ -74,7 +75,7 @@ def interval(
         low, high = lows.mean() - Z * lows.std(), highs.mean() + Z * highs.std()
     else:
         low, high = np.quantile(lows, TAIL), np.quantile(highs, 1 - TAIL)
-    stretch = few_groups_stretch(groups) if pseudo is None else stretch_beside_pseudo_items(groups)
+    stretch = stretch_beside_pseudo_items(groups) if bounded else few_groups_stretch(groups)
     low, high = stretched(value, low, high, stretch, limits)
     return Estimate(value, low, high, len(rows), METHOD, percent=percent)
 
@@ -121,7 +122,7 @@ def pseudo_weights(weight: float, shape: tuple[int, int], groups: Codes, rng: np
 
 
 def few_groups_stretch(groups: Codes) -> float:
-    """The ratio of Student's interval to the bootstrap's, which is too narrow on few groups (Hesterberg, 2015)."""
+    """Student's interval over the bootstrap's, which is too narrow on few groups (Hesterberg, 2015)."""
     from scipy.special import stdtrit
 
     sizes = np.bincount(groups)

@@ -55,7 +55,7 @@ def kappa(
         given = np.isin(agreeing[:, 0], rows[:, 0]) & np.isin(agreeing[:, 1], rows[:, 1])
         if given.sum() == len(np.unique(rows[:, 0])) * len(np.unique(rows[:, 1])):
             return Estimate.undefined(ONE_ANSWER if accepts is None else ALL_ACCEPTED, n, bootstrap.METHOD)
-        statistic, pseudo = _unweighted(agreeing), _pseudo_categories(rows, agreeing, accepts is None)
+        statistic, pseudo = _unweighted(agreeing), _pseudo_categories(rows, agreeing)
     else:
         rows = np.column_stack([as_numbers(a, "a"), as_numbers(b, "b")])
         if np.ptp(rows) == 0:
@@ -79,16 +79,16 @@ def _categories(
         names, codes = encode([*a, *b], "ratings")
         return codes.reshape(2, -1).T.astype(float), np.tile(np.arange(len(names))[:, None], 2)
     labels, label_codes = encode(a, "a")
-    verdicts, verdict_codes = encode(b, "b")
     if missing := [label for label in labels if label not in accepts]:
         raise ValueError(f"accepts has no entry for the labels {missing}")
+    verdicts, verdict_codes = encode([*b, *(v for label in labels for v in accepts[label])], "b")
     agreeing = [
         (row, column)
         for row, label in enumerate(labels)
         for column, verdict in enumerate(verdicts)
         if verdict in accepts[label]
     ]
-    rows = np.column_stack([label_codes, verdict_codes]).astype(float)
+    rows = np.column_stack([label_codes, verdict_codes[: len(b)]]).astype(float)
     return rows, np.array(agreeing, dtype=np.intp).reshape(-1, 2)
 
 
@@ -98,9 +98,9 @@ def _agree(pairs: Floats, agreeing: Codes) -> Codes:
     return np.isin(pairs @ base, agreeing @ base).astype(np.intp)
 
 
-def _pseudo_categories(rows: Floats, agreeing: Codes, shared_categories: bool) -> PseudoItems:
+def _pseudo_categories(rows: Floats, agreeing: Codes) -> PseudoItems:
     """Every pairing of the commonest categories, split into those that disagree and those that agree."""
-    columns = (rows.ravel(), rows.ravel()) if shared_categories else rows.T
+    columns = np.vstack([rows, agreeing]).T
     first, second = (np.argsort(-np.bincount(c.astype(np.intp)))[:PSEUDO_CATEGORIES] for c in columns)
     pairs = np.array([(i, j) for i in first for j in second], dtype=float)
     agree = _agree(pairs, agreeing)

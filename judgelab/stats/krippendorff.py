@@ -10,7 +10,7 @@ from judgelab.stats import bootstrap
 from judgelab.stats.arrays import Floats, Groups, as_ratings, group_codes, totals
 from judgelab.stats.estimate import Estimate
 
-PSEUDO_WEIGHT = 0.7
+PSEUDO_WEIGHT = 1.0
 GAP = np.inf  # unlike NaN it equals itself, so that items with the same ratings and gaps share a cell
 
 

@@ -8,13 +8,23 @@ from judgelab.stats.arrays import Floats, Groups, as_hits, as_numbers, group_cod
 from judgelab.stats.estimate import NO_ITEMS, Estimate
 
 
-def mean(values: ArrayLike, groups: Groups = None, *, seed: int = 0) -> Estimate:
-    """The mean of numbers. Constant values give an interval of no width."""
+def mean(
+    values: ArrayLike,
+    groups: Groups = None,
+    *,
+    limits: tuple[float, float] = (-np.inf, np.inf),
+    seed: int = 0,
+) -> Estimate:
+    """The mean of numbers. Constant values give no width. The interval is cut at `limits`."""
     numbers = as_numbers(values, "values")
     codes = group_codes(groups, len(numbers))
     if len(numbers) == 0:
         return Estimate.undefined(NO_ITEMS, method=bootstrap.METHOD)
-    return bootstrap.interval(_weighted_mean, numbers[:, None], codes, seed=seed)
+    rows = numbers[:, None]
+    pseudo = bootstrap.PseudoItems(rows.min(keepdims=True), rows.max(keepdims=True), weight=0.3)
+    return bootstrap.interval(
+        _weighted_mean, rows, codes, seed=seed, pseudo=pseudo, limits=limits, bounded=False
+    )
 
 
 def paired_difference(a: ArrayLike, b: ArrayLike, groups: Groups = None, *, seed: int = 0) -> Estimate:

@@ -10,7 +10,7 @@ from judgelab.stats.arrays import Codes, Floats, Groups, encode, group_codes, gr
 from judgelab.stats.estimate import ONE_GROUP, TAIL, Estimate
 
 PSEUDO_WEIGHT = 1.0
-MAX_REVERSED = 0.1
+ALIKE_P = 0.2  # lenient, since a judge that only just passes gets a wide interval
 CANNOT_TELL = "the judge's verdicts cannot tell the labels apart"
 
 
@@ -143,19 +143,28 @@ def _prediction_powered(
     return list(zip(np.minimum(values, 1).tolist(), lows, highs, strict=True))
 
 
+def _tells_labels_apart(table: Floats) -> bool:
+    """Anderson's test (1951) of the smallest canonical correlation between label and verdict."""
+    from scipy.special import chdtrc
+
+    n_labels, n_verdicts = table.shape
+    if n_verdicts < n_labels:
+        return False
+    scaled = table / np.sqrt(np.outer(table.sum(axis=1), table.sum(axis=0)))
+    weakest = np.linalg.svd(scaled, compute_uv=False)[-1]
+    return bool(chdtrc(n_verdicts - n_labels + 1, table.sum() * weakest**2) <= ALIKE_P)
+
+
 def _corrected(golden: _Sample, unlabelled: _Sample, rng: np.random.Generator) -> list[_Share] | None:
     seen = golden.counts.any(axis=0)
     confusion = _normalised(golden.counts[:, seen])
     n_labels = len(confusion)
-    if np.linalg.matrix_rank(confusion) < n_labels:
+    if not _tells_labels_apart(golden.counts[:, seen]):
         return None
-    # Verdicts x labels, by weighted least squares: a column averages 1 over its label's items, 0 over others'.
+    # Verdicts x labels, by weighted least squares: a column averages 1 on its label's items, 0 on the rest.
     weighted = confusion / confusion.mean(axis=0)
     credit = np.linalg.solve(weighted @ confusion.T, weighted).T
     tables = golden.resampled[:, :, seen]
-    # A resample with a negative determinant has the judge mistaking one label for another more often than not.
-    if np.mean(np.linalg.det(_normalised(tables) @ credit) <= 0) > MAX_REVERSED:
-        return None
     values = _normalised(np.maximum(unlabelled.counts[seen] @ credit, 0))
 
     mix = _normalised(unlabelled.resampled)
