@@ -1,0 +1,1 @@
+"""The pipeline: prefilter, guard, prompt, reply store or judge, parse, rules."""

@@ -1,0 +1,1 @@
+"""Reading items, golden sets and ratings; writing tables; the workspace."""

@@ -1,0 +1,103 @@
+"""YAML files, checked against a pydantic model."""
+
+import re
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from judgelab.data import files, limits
+from judgelab.errors import InputError, nearest
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Document(BaseModel):
+    """A part of one of our YAML formats: unknown keys are errors."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+
+
+class _Loader(yaml.SafeLoader):
+    """Scalars stay as typed unless JSON would read them too, so `no`, `007` and dates are text."""
+
+    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(
+                        problem=f'the key "{key.value}" is given twice', problem_mark=key.start_mark
+                    )
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+for _tag, _pattern in {
+    "null": r"~|null|",
+    "bool": r"true|false|True|False|TRUE|FALSE",
+    "int": r"-?(0|[1-9][0-9]{0,17})",
+    "float": r"-?[0-9]+\.[0-9]+([eE][-+]?[0-9]+)?",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
+
+
+def _check_shape(text: str) -> None:
+    """Count nesting and expanded aliases on the event stream, before anything is built."""
+    count = 0
+    sizes: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, count))
+            sizes[event.anchor] = limits.YAML_VALUES  # an alias of an open collection never ends
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = count - start
+        count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if len(opened) > limits.YAML_DEPTH:
+            raise yaml.YAMLError(f"nested deeper than the limit of {limits.YAML_DEPTH}")
+        if count > limits.YAML_VALUES:
+            raise yaml.YAMLError(f"over the limit of {limits.YAML_VALUES:,} values, aliases expanded")
+
+
+def read_yaml(path: Path) -> Any:
+    text = files.decode(files.read_bytes(path, limits.YAML_BYTES), path, None)
+    try:
+        _check_shape(text)
+        content = yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f" line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: {error.problem}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{path}: {error}") from None
+    return {} if content is None else content
+
+
+def validate(model: type[Model], content: Any, source: object) -> Model:
+    """The model, or one error that names every wrong key. It never repeats a value: that may be a secret."""
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            message = problem["msg"].removeprefix("Value error, ")
+            if problem["type"] == "extra_forbidden":
+                message = f"unknown key ({nearest(str(problem['loc'][-1]), _keys(model))})"
+            elif problem["type"] == "string_type":
+                message = "must be text; put it in quotes"
+            elif problem["type"] == "model_type":
+                message = "must be `key: value` lines"
+            where = ".".join(map(str, problem["loc"]))
+            problems.append(f"{where}: {message}" if where else message)
+        raise InputError(f"{source}: {'; '.join(problems)}") from None
+
+
+def _keys(model: type[BaseModel]) -> list[str]:
+    schema = model.model_json_schema()
+    parts = (schema, *schema.get("$defs", {}).values())
+    return list(dict.fromkeys(key for part in parts for key in part.get("properties", {})))

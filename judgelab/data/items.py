@@ -1,0 +1,186 @@
+"""Items and golden sets."""
+
+import hashlib
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypedDict
+
+from judgelab.data import limits, workspace
+from judgelab.data.tables import Source, Table, key, read_table
+from judgelab.errors import InputError, listing, nearest
+
+OPTIONAL_COLUMNS = ("id", "group", "slice", "label")
+EITHER = "|"  # joins the buckets of a label that accepts more than one
+
+
+def canonical(text: str) -> str:
+    """Text as it is compared: composed and trimmed."""
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def digest(parts: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(parts).encode("utf-8", "surrogatepass")).hexdigest()[:20]
+
+
+def text_hash(fields: Mapping[str, str]) -> str:
+    return digest(f"{name}={canonical(text)}" for name, text in sorted(fields.items()))
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    id: str
+    fields: Mapping[str, str]
+    hash: str  # of the texts before redaction
+    group: str
+    slice: str = ""
+    label: str = ""
+
+    @property
+    def buckets(self) -> list[str]:
+        return self.label.split(EITHER)
+
+
+@dataclass(frozen=True)
+class ItemSet:
+    name: str
+    items: Sequence[Item]
+    skipped: int = 0  # rows with a blank label
+    random_sample: bool = False  # its `sampling` column says so
+
+    @cached_property
+    def hash(self) -> str:
+        return digest(f"{item.id} {item.hash} {item.group} {item.label}" for item in self.items)[:12]
+
+    @property
+    def labelled(self) -> bool:
+        return all(item.label for item in self.items)
+
+
+class ReadOptions(TypedDict, total=False):
+    columns: Mapping[str, str] | None  # our name -> the file's header
+    labels: Mapping[str, str | Sequence[str]] | None  # the file's word -> a bucket, or several
+    encoding: str | None
+    sheet: str | None
+    split: str | None  # "dev" or "test"
+    limit: int | None
+
+
+def read_items(
+    source: Source,
+    fields: Sequence[str],
+    optional_fields: Sequence[str],
+    options: ReadOptions,
+    *,
+    buckets: Collection[str] = (),
+    golden: bool | None = False,
+    rubric: str = "the rubric",
+) -> ItemSet:
+    """Read items. Labels are required if `golden`, read where the file has some if None, else ignored."""
+    name = "data"
+    if isinstance(source, str | os.PathLike):
+        source = workspace.find(source, "golden")
+        name = workspace.stem(source)
+    mappable = [key(column) for column in (*fields, *optional_fields, *OPTIONAL_COLUMNS)]
+    for ours in options.get("columns") or {}:
+        if key(ours) not in mappable:
+            raise InputError(f'--column takes OURS=YOURS, and "{ours}" is not ours; {nearest(ours, mappable)}')
+    table = read_table(
+        source,
+        [[column] for column in (*fields, *(["label"] if golden else []))],
+        columns=options.get("columns"),
+        encoding=options.get("encoding"),
+        sheet=options.get("sheet"),
+    )
+    if golden is None:
+        golden = bool(buckets) and any(table.words("label"))
+    labels = _labels(table, buckets, options.get("labels") or {}, rubric) if golden else None
+    items = _items(table, fields, optional_fields, labels)
+    if not items:
+        raise InputError(f"{table.name}: every label is blank")
+    sampled = all(key(word) == "random" for word in table.words("sampling"))
+    return _select(ItemSet(name, items, len(table.rows) - len(items), sampled), options)
+
+
+def _items(
+    table: Table, fields: Sequence[str], optional_fields: Sequence[str], labels: list[str] | None
+) -> list[Item]:
+    ids, groups, slices = table.words("id"), table.words("group"), table.words("slice")
+    columns = {name: table.get(name) for name in (*fields, *optional_fields)}
+    has_ids = any(ids)
+    seen: dict[str, int] = {}
+    items = []
+    for i in range(len(table.rows)):
+        if labels is not None and not labels[i]:
+            continue
+        texts = {}
+        for name, column in columns.items():
+            text = column[i]
+            if name in optional_fields and not (text and text.strip()):
+                continue
+            if text is None or (name == fields[0] and not text.strip()):
+                hint = ' (pandas reads "", "NA" and "None" as missing: pass keep_default_na=False)'
+                raise InputError(
+                    f'{table.where(i)}: "{name}" is missing; fill it in or delete the row'
+                    + (hint if table.name == "the DataFrame" else "")
+                )
+            texts[name] = text
+        check_length(texts, table.where(i))
+        item_id = ids[i] if has_ids else str(i + 1)
+        if not item_id:
+            raise InputError(f"{table.where(i)}: the id is blank; give every row an id, or none")
+        if seen.setdefault(item_id, i) != i:
+            first = table.rows[seen[item_id]]
+            raise InputError(f'{table.where(i)}: the id "{item_id}" is also on row {first}; ids must differ')
+        group = groups[i] or digest([canonical(texts[fields[0]])])[:12]
+        items.append(Item(item_id, texts, text_hash(texts), group, slices[i], labels[i] if labels else ""))
+    return items
+
+
+def check_length(texts: Mapping[str, str], where: str) -> None:
+    if sum(map(len, texts.values())) > limits.ITEM_CHARACTERS:
+        raise InputError(f"{where} is over the limit of {limits.ITEM_CHARACTERS:,} characters; split it")
+
+
+def _labels(
+    table: Table, buckets: Collection[str], words: Mapping[str, str | Sequence[str]], rubric: str
+) -> list[str]:
+    if not buckets:
+        raise InputError(f"{rubric} has no `buckets`, so it cannot be held against labels; add them")
+    own = {key(bucket): bucket for bucket in buckets}
+    meaning = dict(own)
+    for word, targets in words.items():
+        names = targets.split(",") if isinstance(targets, str) else targets
+        for target in names:
+            if key(target) not in own:
+                raise InputError(f'--label {word}: "{target}" is not a bucket; {nearest(target, buckets)}')
+        meaning[key(str(word))] = EITHER.join(sorted({own[key(target)] for target in names}))
+    typed = table.words("label")
+    if unknown := Counter(word for word in typed if word and key(word) not in meaning):
+        first = next(iter(unknown))
+        found = (f'"{word[:40]}" (row {table.rows[typed.index(word)]})' for word in list(unknown)[:21])
+        raise InputError(
+            f"{table.where(typed.index(first))}: not a bucket of {rubric} ({', '.join(buckets)}): "
+            f'{listing(found, 20)}. Correct each label, or map it with --label "{first[:40]}=BUCKET"'
+        )
+    return [meaning[key(word)] if word else "" for word in typed]
+
+
+def _select(whole: ItemSet, options: ReadOptions) -> ItemSet:
+    items, name = whole.items, whole.name
+    if split := options.get("split"):
+        if split not in ("dev", "test"):
+            raise InputError(f'--split is "dev" or "test", not "{split}"')
+        items = [item for item in items if (int(digest([item.group]), 16) % 5 == 0) == (split == "test")]
+        name = f"{name}:{split}"
+        if not items:
+            raise InputError(f"{whole.name} has too few groups to have a {split} part; leave out --split")
+    if limit := options.get("limit"):
+        if limit < 0:
+            raise InputError("--limit cannot be negative")
+        whole = replace(whole, random_sample=whole.random_sample and limit >= len(items))
+        items = items[:limit]
+    return replace(whole, name=name, items=items)

@@ -1,0 +1,218 @@
+"""The one reader: any file or DataFrame as named columns of text."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from judgelab.data import files, formats
+from judgelab.data.formats import Cell, Grid, cell_text
+from judgelab.errors import InputError, listing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Sequence[Mapping[str, Any]]"
+HEADER_ROWS = 30  # how far down a header may stand
+
+
+@lru_cache(maxsize=4096)
+def key(name: str) -> str:
+    """A header, label or axis as it is compared: `Good Fix ` is `good_fix`."""
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
+
+
+def number(text: str) -> float | None:
+    """A score as people type it, with a decimal point or a decimal comma."""
+    plain = unicodedata.normalize("NFKC", text).strip().replace("−", "-")
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", plain):  # a thousand, or one and a bit?
+        return None
+    if re.fullmatch(r"[-+]?(\d{1,30}([.,]\d*)?|[.,]\d+)([eE][-+]?\d{1,2})?", plain):
+        return float(plain.replace(",", "."))
+    return None
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: dict[str, list[Cell]]  # by `key` of the header
+    headers: dict[str, str]  # that key -> the header as it was typed
+    rows: list[int]  # each row's number in the file
+
+    def get(self, name: str) -> list[Cell]:
+        """A column, or blanks where there is none."""
+        return self.columns.get(key(name)) or [None] * len(self.rows)
+
+    def words(self, name: str) -> list[str]:
+        """A column of ids or names: trimmed, and "" where blank."""
+        cells = self.get(name)
+        clean = {cell: unicodedata.normalize("NFC", cell or "").strip() for cell in set(cells)}
+        return [clean[cell] for cell in cells]
+
+    def where(self, index: int) -> str:
+        return f"{self.name} row {self.rows[index]}"
+
+
+@dataclass(frozen=True)
+class _Wanted:
+    """The columns that make a row the header. Each entry of `needs` lists a column's possible names."""
+
+    needs: Sequence[Sequence[str]]
+    renames: Mapping[str, str]
+
+    def missing(self, header: Iterable[Cell]) -> list[str]:
+        have = {key(cell) for cell in header if cell}
+        mapped = {key(ours) for ours in self.renames}
+        needs = [[theirs] for theirs in self.renames.values()]
+        needs += [list(names) for names in self.needs if mapped.isdisjoint(map(key, names))]
+        return [names[0] for names in needs if have.isdisjoint(map(key, names))]
+
+    def error(self, name: str, candidates: Iterable[Sequence[Cell]]) -> InputError:
+        best = min(candidates, key=lambda row: (len(self.missing(row)), -sum(map(bool, row))), default=[])
+        if not any(best):
+            return InputError(f"{name} is empty")
+        if any("\0" in cell for cell in best if cell):
+            return InputError(f"{name} is not UTF-8 text; save it as UTF-8, or pass --encoding")
+        missing = self.missing(best)
+        ours = next((ours for ours, theirs in self.renames.items() if theirs == missing[0]), missing[0])
+        return InputError(
+            f"{name} has no column {listing(missing)}; it has {listing((c[:40] for c in best if c), 20)}. "
+            f"Map yours with --column {ours}=YOUR_HEADER"
+        )
+
+
+def read_table(
+    source: Source,
+    needs: Sequence[Sequence[str]],
+    *,
+    columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Table:
+    """Read a table that has the columns in `needs`. `columns` maps our names to the file's."""
+    wanted = _Wanted(needs, columns or {})
+    if isinstance(source, str | os.PathLike):
+        return _from_file(Path(source), wanted, encoding or "utf-8", sheet)
+    if isinstance(source, Sequence):
+        return _from_records("the list", enumerate(source, 1), wanted)
+    if not hasattr(source, "iloc"):
+        raise InputError(f"expected a path, a DataFrame or a list of dicts, not {type(source).__name__}")
+    named_index = [name for name in source.index.names if name is not None and name not in source.columns]
+    frame = source.reset_index(level=named_index) if named_index else source
+    frame = frame.astype(object).where(frame.notna(), None)
+    return _from_values("the DataFrame", [(str(name), c.tolist()) for name, c in frame.items()], wanted)
+
+
+def _from_file(path: Path, wanted: _Wanted, encoding: str, sheet: str | None) -> Table:
+    kind = Path(path.name.lower().removesuffix(".gz")).suffix
+    if kind in (".xlsx", ".xlsm"):
+        return _from_workbook(path, formats.workbook_grids(path, sheet), wanted)
+    if kind == ".parquet":
+        return _from_values(str(path), list(formats.parquet_columns(path).items()), wanted)
+    if kind not in (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson"):
+        raise InputError(f"{path}: save it as .csv, .tsv, .jsonl, .json, .xlsx or .parquet")
+    text = files.decode(files.read_bytes(path), path, encoding)
+    if "json" in kind:
+        return _from_records(str(path), formats.json_records(text, path, lines=kind != ".json"), wanted)
+    seen: Grid = []
+    broken: list[InputError] = []
+    for delimiter in formats.DELIMITERS:
+        top: Grid = []
+        try:
+            top.extend(islice(formats.delimited_rows(text[: 2**21], path, delimiter), HEADER_ROWS))
+        except InputError as error:
+            broken.append(error)
+        if (start := _header_row(top, wanted)) is not None:
+            padded = all(cell.startswith(" ") for cell in top[start][1:] if cell)
+            rows = formats.delimited_rows(text, path, delimiter, padded)
+            return _from_grid(str(path), rows, start, wanted, short=None)
+        seen += top
+    raise broken[0] if broken and not seen else wanted.error(str(path), seen)
+
+
+def _header_row(grid: Grid, wanted: _Wanted) -> int | None:
+    fits = (i for i, row in enumerate(grid[:HEADER_ROWS]) if not wanted.missing(row))
+    return next(fits, None)
+
+
+def _from_workbook(path: Path, grids: Mapping[str, Grid], wanted: _Wanted) -> Table:
+    starts = {name: start for name, grid in grids.items() if (start := _header_row(grid, wanted)) is not None}
+    if not starts:
+        raise wanted.error(str(path), (row for grid in grids.values() for row in grid[:HEADER_ROWS]))
+    if len(starts) > 1:
+        raise InputError(f"{path} has data on the sheets {listing(starts)}; choose one with --sheet")
+    [(name, start)] = starts.items()
+    return _from_grid(str(path), iter(grids[name]), start, wanted, short="")
+
+
+def _from_grid(name: str, grid: Iterator[list[Cell]], start: int, wanted: _Wanted, short: Cell) -> Table:
+    """`short` fills a row that ends early: blank cells in a sheet, missing ones in text."""
+    header = next(islice(grid, start, None))
+    width = len(header)
+    body, numbers = [], []
+    for row_number, row in enumerate(grid, start + 2):
+        if len(row) != width:
+            if short is None and any(cell and cell.strip() for cell in row[width:]):
+                raise InputError(
+                    f"{name} row {row_number} has {len(row)} cells under {width} headers; "
+                    "put quotes around text that holds the separator"
+                )
+            row = row[:width] + [short] * (width - len(row))
+        if row != header and "".join(filter(None, row)).strip():
+            body.append(row)
+            numbers.append(row_number)
+    return _table(name, [(h, [row[i] for row in body]) for i, h in enumerate(header) if h], numbers, wanted)
+
+
+def _from_records(name: str, records: Iterable[tuple[int, Any]], wanted: _Wanted) -> Table:
+    """A nested object becomes columns such as `scores.meaning`."""
+    columns: dict[str, dict[int, object]] = {}
+    numbers: list[int] = []
+    for row_number, record in records:
+        if not isinstance(record, dict | Mapping):
+            raise InputError(f"{name} row {row_number}: expected an object with named fields")
+        for field, value in record.items():
+            if isinstance(value, dict):
+                for part, inner in value.items():
+                    columns.setdefault(f"{field}.{part}", {})[row_number] = inner
+            else:
+                columns.setdefault(str(field), {})[row_number] = value
+        numbers.append(row_number)
+    dense = [(field, [values.get(n) for n in numbers]) for field, values in columns.items()]
+    return _from_values(name, dense, wanted, numbers)
+
+
+def _from_values(
+    name: str, columns: list[tuple[str, list[Any]]], wanted: _Wanted, numbers: list[int] | None = None
+) -> Table:
+    cells = [(header, [cell_text(value) for value in values]) for header, values in columns]
+    filled = [i for i, row in enumerate(zip(*(values for _, values in cells), strict=True)) if any(row)]
+    kept = [(header, [values[i] for i in filled]) for header, values in cells]
+    return _table(name, kept, [numbers[i] if numbers else i + 1 for i in filled], wanted)
+
+
+def _table(name: str, cells: list[tuple[str, list[Cell]]], numbers: list[int], wanted: _Wanted) -> Table:
+    if wanted.missing(header for header, _ in cells):
+        raise wanted.error(name, [[header for header, _ in cells]])
+    if not numbers:
+        raise InputError(f"{name} has a header but no rows")
+    columns: dict[str, list[Cell]] = {}
+    headers: dict[str, str] = {}
+    for header, values in cells:
+        earlier = columns.setdefault(key(header), values)
+        if earlier is not values:  # records may spell one key in two ways, but never both in a row
+            if any(a and b and a != b for a, b in zip(earlier, values, strict=True)):
+                raise InputError(f'{name} has two columns named "{header}"; rename one')
+            columns[key(header)] = [b if a is None else a or b or a for a, b in zip(earlier, values, strict=True)]
+        headers.setdefault(key(header), header.strip())
+    renamed = {key(ours): columns[key(theirs)] for ours, theirs in wanted.renames.items()}
+    for theirs in wanted.renames.values():
+        with suppress(KeyError):
+            del columns[key(theirs)]
+    return Table(name, columns | renamed, headers | {ours: ours for ours in renamed}, numbers)

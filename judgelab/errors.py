@@ -1,0 +1,27 @@
+"""What judgelab raises. Each message names the cause and the fix."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input or settings. A command prints the message and exits 2."""
+
+
+class JudgeError(InputError):
+    """The judge cannot be used as it is set up, so the run stops at once."""
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about a misspelt name."""
+    known = list(choices)
+    if close := difflib.get_close_matches(word, known, n=1):
+        return f'did you mean "{close[0]}"?'
+    return f"choose from: {', '.join(known)}" if known else "there are none to choose from"
+
+
+def listing(entries: Iterable[object], most: int = 5) -> str:
+    """The first few entries, and how many more there are."""
+    shown = [str(entry) for entry in entries]
+    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more

@@ -1,0 +1,54 @@
+"""Finding a rubric by path, by `name` or by `name@version`."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+from judgelab.data import workspace
+from judgelab.data.documents import read_yaml, validate
+from judgelab.errors import InputError, nearest
+from judgelab.rubric.model import Rubric
+
+RubricSpec: TypeAlias = str | os.PathLike[str] | Rubric
+
+
+def load_rubric(spec: RubricSpec) -> Rubric:
+    """A name alone means its newest version. The workspace is searched before the bundled rubrics."""
+    if isinstance(spec, Rubric):
+        return spec
+    if path := workspace.at_path(spec):
+        return _read(path)
+    if Path(spec).suffix.lower() in (".yaml", ".yml"):
+        return _read(workspace.find(spec, "rubrics"))
+    name, _, version = os.fspath(spec).partition("@")
+    found = [(path, rubric) for path, rubric in _all(name) if version in ("", str(rubric.version))]
+    if not found:
+        hint = nearest(os.fspath(spec), (rubric.ref for rubric in rubrics()))
+        raise InputError(f'there is no rubric "{spec}"; {hint}')
+    path, newest = max((pair for pair in found if pair[0].parent == found[0][0].parent), key=lambda p: p[1].version)
+    for other_path, other in found:
+        if other_path.parent == path.parent and other.ref == newest.ref and other != newest:
+            raise InputError(f"{path} and {other_path} both define {newest.ref}; give one a new version")
+    return newest
+
+
+def rubrics() -> list[Rubric]:
+    """Every rubric that can be named here."""
+    by_ref = {rubric.ref: rubric for _, rubric in reversed(list(_all()))}
+    return sorted(by_ref.values(), key=lambda rubric: (rubric.name, rubric.version))
+
+
+def _all(name: str | None = None) -> Iterator[tuple[Path, Rubric]]:
+    for path in workspace.entries("rubrics"):
+        if path.suffix.lower() not in (".yaml", ".yml"):
+            continue
+        # Only a file that spells the name can define it, so a broken draft of another rubric does no harm.
+        if name is None or name.encode() in path.read_bytes() or name in path.name:
+            content = read_yaml(path)
+            if name is None or not isinstance(content, dict) or content.get("name", name) == name:
+                yield path, validate(Rubric, content, path)
+
+
+def _read(path: Path) -> Rubric:
+    return validate(Rubric, read_yaml(path), path)

@@ -1,0 +1,179 @@
+"""What a rubric file holds."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
+from pydantic_core import to_json
+
+from judgelab.data.documents import Document
+from judgelab.data.items import EITHER, OPTIONAL_COLUMNS, digest
+from judgelab.data.tables import key
+from judgelab.errors import nearest
+from judgelab.rubric import conditions
+
+# Columns of a score file, which an axis or a field would overwrite.
+RESERVED = (*OPTIONAL_COLUMNS, "status", "verdict", "rationale", "scores", "error", "judge", "rubric", "repeat")
+Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value), Field(min_length=1)]
+Weight = Annotated[Decimal, Field(ge=0, le=10**6, decimal_places=20), PlainSerializer(float)]
+
+
+class Axis(Document):
+    weight: Weight = Decimal(1)
+    description: str
+    levels: dict[int, str] = Field(default_factory=dict)
+
+
+class Anchor(Document):
+    """A worked example: the rubric's fields, and their scores."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, str]
+    scores: dict[str, int | float]
+
+    @property
+    def texts(self) -> dict[str, str]:
+        return self.__pydantic_extra__
+
+
+class Prefilter(Document):
+    unchanged: dict[str, int | float] | None = None
+
+
+class Rule(Document):
+    verdict: Name
+    when: str | None = None
+
+
+class Bucket(Document):
+    expect: list[Name] = Field(min_length=1)
+    direction: str | None = None
+    reading: str | None = None  # the scores of a judge that reads such an item rightly; `audit` uses it
+
+
+class Rubric(Document):
+    format: Literal[1] = 1
+    name: str = Field(pattern=r"^\w[\w. -]*$")
+    version: int = Field(default=1, ge=1)
+    supersedes: str | None = None
+    description: str = ""
+    instructions: str = ""
+    fields: list[str] = Field(min_length=1)
+    optional_fields: list[str] = Field(default_factory=list)
+    pairwise: tuple[str, str] | None = None  # two fields that are shown in both orders
+    scale: tuple[Annotated[int, Field(ge=-1000)], Annotated[int, Field(le=1000)]]
+    strict: bool = False
+    axes: dict[str, Axis] = Field(min_length=1)
+    anchors: list[Anchor] = Field(default_factory=list)
+    prefilter: Prefilter = Field(default_factory=Prefilter)
+    verdicts: list[Rule] = Field(min_length=1)
+    low_verdicts: list[Name] | None = None
+    buckets: dict[Name, Bucket] = Field(default_factory=dict)
+
+    @property
+    def ref(self) -> str:
+        return f"{self.name}@{self.version}"
+
+    @property
+    def hash(self) -> str:
+        return digest([self.model_dump_json(exclude_defaults=True)])[:12]
+
+    @property
+    def prompt_hash(self) -> str:
+        """Covers all that the judge is shown. Rubrics that share it share their replies."""
+        axes = [(name, axis.description, axis.levels) for name, axis in self.axes.items()]
+        anchors = [(anchor.texts, anchor.scores) for anchor in self.anchors]
+        shown = (self.instructions, self.fields, self.optional_fields, self.pairwise, self.scale, axes, anchors)
+        return digest([to_json(shown).decode()])[:12]
+
+    @property
+    def verdict_names(self) -> list[str]:
+        return list(dict.fromkeys(rule.verdict for rule in self.verdicts))
+
+    @property
+    def low_quality(self) -> list[str]:
+        if self.low_verdicts is not None:
+            return self.low_verdicts
+        return [name for name in self.verdict_names if key(name) in ("poor", "fail")]
+
+    def expected(self, label: str) -> list[str]:
+        """The verdicts that are right for a label."""
+        return list(dict.fromkeys(v for name in label.split(EITHER) for v in self.buckets[name].expect))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format": self.format, **self.model_dump(mode="json", exclude_defaults=True)}
+
+    def to_yaml(self) -> str:
+        return yaml.safe_dump(self.to_dict(), allow_unicode=True, sort_keys=False, default_flow_style=None)
+
+    @model_validator(mode="after")
+    def _holds_together(self) -> Self:
+        if problems := [*self._shape_problems(), *self._score_problems(), *self._rule_problems()]:
+            raise ValueError("; ".join(problems))
+        return self
+
+    def _shape_problems(self) -> Iterator[str]:
+        if self.version > 1 and not self.supersedes:
+            yield f"supersedes: required from version 2 on, such as {self.name}@{self.version - 1}"
+        if self.supersedes:
+            name, _, version = self.supersedes.rpartition("@")
+            if not name or not version.isdecimal() or (name == self.name and int(version) >= self.version):
+                yield "supersedes: must name an earlier rubric as NAME@VERSION"
+        if self.scale[0] >= self.scale[1]:
+            yield "scale: give the lowest score, then the highest"
+        if not any(axis.weight for axis in self.axes.values()):
+            yield "axes: at least one weight must be above 0"
+        taken = {*RESERVED, *conditions.MEASURES, conditions.UNCHANGED}
+        for part, names in (("fields", [*self.fields, *self.optional_fields]), ("axes", list(self.axes))):
+            for name in names:
+                if key(name) in taken:
+                    yield f'{part}: the name "{name}" is reserved or used twice; choose another'
+                taken.add(key(name))
+        if self.prefilter.unchanged and len(self.fields) < 2:
+            yield "prefilter.unchanged: compares the first two fields, and there is only one"
+        if self.pairwise and (len(set(self.pairwise) & set(self.fields)) != 2 or self.scale != (1, 2)):
+            yield "pairwise: name two of the fields, and set scale to [1, 2]"
+        for name in self.buckets:
+            if EITHER in name:
+                yield f'buckets.{name}: a name cannot hold "{EITHER}"'
+
+    def _score_problems(self) -> Iterator[str]:
+        low, high = self.scale
+        given = {f"anchors.{i}.scores": anchor.scores for i, anchor in enumerate(self.anchors)}
+        if self.prefilter.unchanged is not None:
+            given["prefilter.unchanged"] = self.prefilter.unchanged
+        for where, scores in given.items():
+            if odd := sorted(set(scores) ^ set(self.axes)):
+                yield f"{where}: give one score for each axis (check {', '.join(odd)})"
+            if not all(low <= score <= high for score in scores.values()):
+                yield f"{where}: scores run from {low} to {high}"
+        for i, anchor in enumerate(self.anchors):
+            if odd := sorted((set(anchor.texts) ^ set(self.fields)) - set(self.optional_fields)):
+                yield f"anchors.{i}: give `scores` and each field (check {', '.join(odd)})"
+        for name, axis in self.axes.items():
+            if not all(low <= level <= high for level in axis.levels):
+                yield f"axes.{name}.levels: scores run from {low} to {high}"
+
+    def _rule_problems(self) -> Iterator[str]:
+        if [rule.when is None for rule in self.verdicts] != [False] * (len(self.verdicts) - 1) + [True]:
+            yield "verdicts: the last rule, and only that one, must be a catch-all with no `when`"
+        written = {f"verdicts.{i}.when": rule.when for i, rule in enumerate(self.verdicts)}
+        named = {"low_verdicts": self.low_verdicts or []}
+        for label, bucket in self.buckets.items():
+            written[f"buckets.{label}.direction"] = bucket.direction
+            written[f"buckets.{label}.reading"] = bucket.reading
+            named[f"buckets.{label}.expect"] = bucket.expect
+        known = [*self.axes, *conditions.MEASURES, conditions.UNCHANGED]
+        for where, text in written.items():
+            try:
+                used = conditions.comparisons(conditions.parse(text)) if text is not None else []
+            except ValueError as error:
+                yield f"{where}: {error}"
+                continue
+            for name in (leaf.name for leaf in used if leaf.name not in known):
+                yield f'{where}: "{name}" is not an axis ({nearest(name, known)})'
+        for where, verdicts in named.items():
+            for name in (name for name in verdicts if name not in self.verdict_names):
+                yield f'{where}: no rule gives "{name}" ({nearest(name, self.verdict_names)})'

@@ -1,0 +1,92 @@
+"""A rubric's rules applied to many score vectors at once, in exact arithmetic."""
+
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from judgelab.data.items import EITHER
+from judgelab.rubric import conditions
+from judgelab.rubric.model import Rubric
+
+Mask = NDArray[np.bool_]
+_UNIT = 10**6  # scores are exact to six decimals
+
+
+class Vectors:
+    """Rows of scores in the order of the rubric's axes.
+
+    Each measure is held as whole numbers of a small unit. In floats, (6, 6, 10, 2) would total
+    5.000000000000001 under `correction`, and miss `total <= 5`.
+    """
+
+    def __init__(self, rubric: Rubric, scores: ArrayLike, unchanged: ArrayLike = False) -> None:
+        self.rubric = rubric
+        self.scores = np.asarray(scores, dtype=float).reshape(-1, len(rubric.axes))
+        self.unchanged: Mask = np.broadcast_to(np.asarray(unchanged, dtype=bool), len(self.scores))
+        whole = np.rint(self.scores * _UNIT).astype(np.int64)
+        fractions = [Fraction(axis.weight) for axis in rubric.axes.values()]
+        common = math.lcm(*(weight.denominator for weight in fractions))
+        weights = [int(weight * common) for weight in fractions]
+        exact = np.int64 if sum(weights) < 10**9 else object  # long decimals would overflow
+        self._measures: dict[str, tuple[NDArray[Any], int]] = {
+            **{name: (whole[:, i], _UNIT) for i, name in enumerate(rubric.axes)},
+            "total": (whole.astype(exact) @ np.array(weights, dtype=exact), _UNIT * sum(weights)),
+            "min": (whole.min(axis=1), _UNIT),
+            "zeros": ((whole == rubric.scale[0] * _UNIT).sum(axis=1), 1),
+            conditions.UNCHANGED: (self.unchanged.astype(np.int64), 1),
+        }
+
+    @classmethod
+    def every(cls, rubric: Rubric) -> Iterator["Vectors"]:
+        """Every vector of whole scores that a judge can give, in chunks."""
+        low, high = rubric.scale
+        shape = (high - low + 1,) * len(rubric.axes)
+        for start in range(0, math.prod(shape), 10**6):
+            numbers = np.arange(start, min(start + 10**6, math.prod(shape)))
+            yield cls(rubric, np.column_stack(np.unravel_index(numbers, shape)) + low)
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def measure(self, name: str) -> NDArray[np.float64]:
+        values, unit = self._measures[name]
+        return np.asarray(values / unit, dtype=float)
+
+    def holds(self, condition: str) -> Mask:
+        return self._holds(conditions.parse(condition))
+
+    def verdicts(self) -> NDArray[np.str_]:
+        """The verdict of the first rule that matches."""
+        rules = self.rubric.verdicts
+        matches = [self.holds(rule.when) if rule.when else np.ones(len(self), bool) for rule in rules]
+        return np.asarray(np.array([rule.verdict for rule in rules])[np.argmax(matches, axis=0)])
+
+    def points_to(self, label: str) -> Mask:
+        """The directional check of a label. A bucket with no `direction` falls back on its verdicts."""
+        checks = [
+            self.holds(bucket.direction) if bucket.direction else np.isin(self.verdicts(), bucket.expect)
+            for bucket in (self.rubric.buckets[name] for name in label.split(EITHER))
+        ]
+        return np.asarray(np.any(checks, axis=0))
+
+    def _holds(self, condition: conditions.Condition) -> Mask:
+        if isinstance(condition, conditions.Joined):
+            parts = [self._holds(part) for part in condition.parts]
+            return np.asarray(np.all(parts, axis=0) if condition.needs_all else np.any(parts, axis=0))
+        values, unit = self._measures[condition.name]
+        bound = condition.number * unit
+        at_most, at_least = values <= math.floor(bound), values >= math.ceil(bound)
+        at_most, at_least = np.asarray(at_most, dtype=bool), np.asarray(at_least, dtype=bool)
+        equal = at_most & at_least
+        answers = {"<=": at_most, ">=": at_least, "<": ~at_least, ">": ~at_most, "==": equal, "!=": ~equal}
+        return answers[condition.sign]
+
+
+def right(rubric: Rubric, labels: Sequence[str], verdicts: Sequence[str | None]) -> Mask:
+    """Whether each verdict is one that its label expects."""
+    expected = {label: set(rubric.expected(label)) for label in set(labels)}
+    return np.array([v in expected[label] for label, v in zip(labels, verdicts, strict=True)], dtype=bool)

@@ -1,0 +1,157 @@
+"""Asking through the OpenAI Batch API. Each call collects what is ready and submits only what is new."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import openai
+from filelock import AsyncFileLock
+from pydantic_core import from_json
+
+from judgelab.data.items import digest
+from judgelab.data.writing import json_line
+from judgelab.errors import JudgeError
+from judgelab.judges.openai_compatible import OpenAICompatibleJudge, SteppedDown
+from judgelab.judges.protocol import CallFailed, TryAgain
+from judgelab.scoring.requests import Ledger, Request
+from judgelab.scoring.store import OpenBatch, Store
+
+MOST_REQUESTS = 50_000
+MOST_BYTES = 200 * 10**6
+_ENDED = ("completed", "failed", "expired", "cancelled")
+
+
+async def ask_in_batches(
+    judge: OpenAICompatibleJudge, requests: Sequence[Request], ledger: Ledger, store: Store, wait: bool
+) -> None:
+    identity = str(judge.identity)
+    async with judge.client() as client:
+        batches = _Batches(judge, client, {request.key: request for request in requests}, ledger, store)
+        pause = 0.5
+        while True:
+            try:
+                async with AsyncFileLock(store.path.with_name(f"batch-{digest([identity])}.lock")):
+                    waiting = await batches.advance()
+            except openai.APIStatusError as error:
+                if error.status_code in (404, 405):
+                    raise JudgeError(f"{judge.endpoint.base_url} has no Batch API; leave out --batch") from None
+                raise JudgeError(f"the batch did not go through: {judge.fault(error.status_code, error.body, {})}") from None
+            except openai.APIConnectionError as error:
+                raise JudgeError(f"{judge.connection_fault(error)}. A rerun submits nothing twice") from None
+            if not (wait and waiting):
+                break
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.5, 60)
+    for key, batch_id in waiting.items():
+        ledger.fail(batches.requests[key], f"waiting in batch {batch_id}; run the same command again to collect it")
+
+
+class _Batches:
+    def __init__(
+        self,
+        judge: OpenAICompatibleJudge,
+        client: openai.AsyncOpenAI,
+        requests: dict[str, Request],
+        ledger: Ledger,
+        store: Store,
+    ) -> None:
+        self.judge, self.client, self.requests, self.ledger, self.store = judge, client, requests, ledger, store
+        self.patient = client.with_options(max_retries=4)  # for the calls that are safe to repeat
+        self.identity = str(judge.identity)
+        self.stale = store.get(list(requests))  # stored replies that this run does not want
+
+    async def advance(self) -> dict[str, str | None]:
+        """Collect, then submit. Gives the keys that are still out, each with its batch."""
+        waiting: dict[str, str | None] = {}
+        for batch in self.store.open_batches(self.identity):
+            if self.requests.keys().isdisjoint(batch.keys):
+                continue
+            batch = batch if batch.batch_id else await self._confirm(batch)
+            if not await self._collect(batch):
+                waiting |= dict.fromkeys(self.requests.keys() & batch.keys, batch.batch_id)
+        # Another process may have collected a batch since this one looked in the store.
+        for key, reply in self.store.get(self._unsettled(waiting)).items():
+            if reply != self.stale.get(key):
+                self.ledger.replies[key] = reply
+        new = self.ledger.affordable(self.judge, (self.requests[key] for key in self._unsettled(waiting)))
+        for keys, content in self._files(new):
+            upload = await self.patient.files.create(file=("judgelab.jsonl", content), purpose="batch")
+            batch = OpenBatch(upload.id, None, keys, self.judge.parameters)
+            self.store.note_batch(self.identity, batch)  # before it exists, so that a crash cannot hide it
+            waiting |= dict.fromkeys(keys, (await self._create(batch)).batch_id)
+            self.ledger.asked.update(keys)
+        return waiting
+
+    def _unsettled(self, waiting: dict[str, str | None]) -> list[str]:
+        ledger = self.ledger
+        return [k for k in self.requests if k not in waiting and k not in ledger.replies and k not in ledger.failures]
+
+    def _files(self, requests: Sequence[Request]) -> Iterator[tuple[list[str], bytes]]:
+        keys: list[str] = []
+        content = bytearray()
+        for request in requests:
+            body = self.judge.body(request.prompt, request.form.schema)
+            line = json_line({"custom_id": request.key, "method": "POST", "url": "/v1/chat/completions", "body": body})
+            if keys and (len(keys) == MOST_REQUESTS or len(content) + len(line) > MOST_BYTES):
+                yield keys, bytes(content)
+                keys, content = [], bytearray()
+            keys.append(request.key)
+            content += line
+        if keys:
+            yield keys, bytes(content)
+
+    async def _create(self, batch: OpenBatch) -> OpenBatch:
+        made = await self.client.batches.create(
+            input_file_id=batch.file_id, endpoint="/v1/chat/completions", completion_window="24h"
+        )
+        return self._noted(batch, made.id)
+
+    async def _confirm(self, batch: OpenBatch) -> OpenBatch:
+        """An earlier run ended while it was creating this batch. The provider knows whether it exists."""
+        async for known in self.patient.batches.list(limit=100):
+            if known.input_file_id == batch.file_id:
+                return self._noted(batch, known.id)
+        return await self._create(batch)
+
+    def _noted(self, batch: OpenBatch, batch_id: str) -> OpenBatch:
+        self.store.note_batch(self.identity, confirmed := replace(batch, batch_id=batch_id))
+        return confirmed
+
+    async def _collect(self, batch: OpenBatch) -> bool:
+        state = await self.patient.batches.retrieve(str(batch.batch_id))
+        if state.status not in _ENDED:
+            return False
+        self.judge.parameters = batch.sent
+        unseen, fatal = set(batch.keys), None
+        for file_id in filter(None, (state.output_file_id, state.error_file_id)):
+            for line in (await self.patient.files.content(file_id)).content.splitlines():
+                if line.strip() and (result := from_json(line)).get("custom_id") in unseen:
+                    unseen.remove(result["custom_id"])
+                    try:
+                        self._settle(result, batch)
+                    except JudgeError as error:
+                        fatal = error
+        reasons = "; ".join(str(error.message) for error in (state.errors.data or [])[:1]) if state.errors else ""
+        for key in unseen & self.requests.keys():
+            self.ledger.fail(self.requests[key], f"batch {state.id} ended as {state.status} with no answer. {reasons}")
+        self.store.forget_batch(batch)
+        if fatal:
+            raise fatal
+        return True
+
+    def _settle(self, result: dict[str, Any], batch: OpenBatch) -> None:
+        request = self.requests.get(result["custom_id"])
+        response = result.get("response") or {"status_code": 500, "body": {"error": result.get("error")}}
+        try:
+            with suppress(SteppedDown):  # left unsettled, so it goes out again in the plainer form
+                prompt = request.prompt if request else ""
+                reply = self.judge.read(response["status_code"], response.get("body"), prompt, batch.sent)
+                if request:
+                    self.ledger.keep(self.judge, request, reply)
+                else:  # paid for by a run over more items than this one
+                    self.store.put(result["custom_id"], reply)
+        except (TryAgain, CallFailed) as fault:
+            if request:
+                self.ledger.fail(request, str(fault))

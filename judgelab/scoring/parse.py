@@ -1,0 +1,175 @@
+"""From a reply to scores. It forgives the wrapping, and never guesses a score."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from judgelab.data.tables import key, number
+from judgelab.judges.protocol import Answer, Rationale, Reply
+from judgelab.rubric import Rubric
+
+_MARKS = re.compile(r'\{\s*"|<(/?)think(?:ing)?>', re.IGNORECASE)
+_TRAILING_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[}\]])', re.DOTALL)
+_MOST_BROKEN_OBJECTS = 200  # each costs a pass over the reply
+_CONFLICT = "two values"
+_CUT_OFF = (
+    "the reply was cut off by the token cap; raise max_tokens for this judge in judgelab.yaml, "
+    "or set JUDGE_MAX_TOKENS"
+)
+_PROMPT_CUT = (
+    "the server read only part of the prompt; raise its context size (OLLAMA_CONTEXT_LENGTH for Ollama), "
+    "or shorten the item"
+)
+
+
+class _Unusable(Exception):
+    pass
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Keys in their plain spelling. A key that is given two values holds neither."""
+    built: dict[str, Any] = {}
+    for name, value in pairs:
+        if built.setdefault(plain := key(name), value) != value:
+            built[plain] = _CONFLICT
+    return built
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, strict=False)
+
+
+def read_reply(reply: Reply, rubric: Rubric) -> Answer:
+    spent: dict[str, Any] = {"latency": reply.latency, "cost": reply.cost}
+    if reply.finish == "prompt_cut":
+        return Answer("failed", error=_PROMPT_CUT, **spent)
+    try:
+        if reply.finish == "refusal":
+            raise _Unusable(f"the judge refused: {reply.text[:200]}")
+        if reply.finish == "content_filter":
+            raise _Unusable("the provider's content filter stopped the reply")
+        values, rationale = _judgment(reply, rubric)
+        scores, clamped = _scores(values, rubric)
+    except _Unusable as problem:
+        if reply.finish == "length":
+            return Answer("failed", error=_CUT_OFF, **spent)
+        return Answer("invalid", error=_valid_text(str(problem)), **spent)
+    return Answer("ok", scores, rationale, clamped=clamped, **spent)
+
+
+def checked(answer: Answer, rubric: Rubric) -> Answer:
+    """The answer of a judge that gives scores directly, held to the same rules as a reply."""
+    if answer.status not in ("ok", "prefiltered"):
+        return replace(answer, scores=None)
+    values = {key(axis): value for axis, value in (answer.scores or {}).items()}
+    try:
+        # A median, or the mean of a pair's two orders, may lie between the scale's whole numbers.
+        scores, clamped = _scores(values, rubric, between=bool(answer.orders or answer.votes))
+    except _Unusable as problem:
+        return replace(answer, status="invalid", scores=None, error=str(problem))
+    return replace(answer, scores=scores, clamped=answer.clamped + clamped)
+
+
+def _judgment(reply: Reply, rubric: Rubric) -> tuple[Mapping[str, Any], Rationale]:
+    if not reply.text.strip():
+        raise _Unusable("the reply is empty")
+    axes = [key(axis) for axis in rubric.axes]
+    objects = _objects(reply.text, axes, leading_only=reply.finish == "length")
+    found = [(whole["scores"] if isinstance(whole.get("scores"), dict) else whole, whole) for whole in objects]
+    if len(found) > 1:
+        complete = [pair for pair in found if all(_value(pair[0].get(a), rubric) is not None for a in axes)]
+        if len({tuple(_value(values[a], rubric) for a in axes) for values, _ in complete}) > 1:
+            raise _Unusable("ambiguous: the reply holds different sets of scores; it may be quoting the text")
+        found = complete or found
+    if not found:
+        raise _Unusable(f"the reply holds no JSON object with scores: {' '.join(reply.text[:120].split())}")
+    values, whole = found[-1]
+    given = whole.get("rationale")
+    if isinstance(given, dict):
+        return values, {axis: _valid_text(given[key(axis)]) for axis in rubric.axes if given.get(key(axis))}
+    return values, _valid_text(given or "")
+
+
+def _objects(text: str, axes: list[str], leading_only: bool) -> list[dict[str, Any]]:
+    """The score objects outside any think block.
+
+    In a reply that was cut off, an object after talk may be a draft in reasoning whose opening tag the
+    server dropped, so `leading_only` takes them only from an answer that starts with one.
+    """
+    found: list[dict[str, Any]] = []
+    thinking, position, answer_start, broken = False, 0, 0, 0
+    while mark := _MARKS.search(text, position):
+        position = mark.end()
+        if mark[1] is not None:
+            thinking = not mark[1]
+            if not thinking:
+                found, answer_start = [], position
+        elif thinking:
+            continue
+        elif decoded := _decode(text, mark.start()):
+            whole, position = decoded
+            if not leading_only or found or text[answer_start : mark.start()].strip() in ("", "```", "```json"):
+                found += _with_scores(whole, axes)
+        elif leading_only:
+            return []
+        elif (broken := broken + 1) > _MOST_BROKEN_OBJECTS:
+            raise _Unusable("the reply is full of broken JSON")
+    return found
+
+
+def _decode(text: str, start: int) -> tuple[Any, int] | None:
+    try:
+        try:
+            return _DECODER.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            if text[error.pos : error.pos + 1] not in tuple(",}]"):
+                return None
+            whole, length = _DECODER.raw_decode(_TRAILING_COMMA.sub(lambda m: m[1] or " ", text[start:]))
+            return whole, start + length
+    except (ValueError, RecursionError):
+        return None
+
+
+def _with_scores(whole: dict[str, Any], axes: list[str]) -> Iterator[dict[str, Any]]:
+    """The object, or those that it wraps one level down, as in {"result": {...}}."""
+    for level in ([whole], [inner for name, inner in whole.items() if name != "rationale"]):
+        fitting = [o for o in level if isinstance(o, dict) and ("scores" in o or all(a in o for a in axes))]
+        if fitting:
+            yield from fitting
+            return
+
+
+def _value(given: Any, rubric: Rubric) -> float | None:
+    if isinstance(given, dict):
+        given = given.get("score")
+    if isinstance(given, str):
+        text, slash, top = given.partition("/")
+        given = number(text) if not slash or number(top) == rubric.scale[1] else None
+    if type(given) is int or (isinstance(given, float) and math.isfinite(given)):
+        return given
+    return None
+
+
+def _scores(values: Mapping[str, Any], rubric: Rubric, between: bool = False) -> tuple[dict[str, float], int]:
+    low, high = rubric.scale
+    scores, clamped = {}, 0
+    for axis in rubric.axes:
+        if key(axis) not in values:
+            raise _Unusable(f'there is no score for "{axis}"')
+        given = values[key(axis)]
+        value = _value(given, rubric)
+        slack = 0 if rubric.strict else 1
+        if value is None or not low - slack <= value <= high + slack or (rubric.strict and not between and value % 1):
+            kind = "a whole number" if rubric.strict else "a score"
+            raise _Unusable(f'"{axis}" is {str(given)[:40]}, which is not {kind} from {low} to {high}')
+        kept = min(max(value, low), high)
+        clamped += kept != value
+        scores[axis] = int(kept) if kept % 1 == 0 else kept
+    return scores, clamped
+
+
+def _valid_text(value: object) -> str:
+    """JSON can spell half of a surrogate pair, which no file can hold."""
+    return str(value).encode(errors="replace").decode()

@@ -1,0 +1,102 @@
+"""A request to a chat judge, and the book of what each one came to."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from judgelab.judges.protocol import ChatJudge, Limits, Reply, estimate_tokens
+from judgelab.rubric import Rubric
+from judgelab.scoring import guard, prompt
+from judgelab.scoring.store import Store
+
+OVER_BUDGET = "not asked: --max-cost was reached; raise it and rerun"
+
+
+@dataclass(frozen=True)
+class Form:
+    """What all requests under one rubric share."""
+
+    fixed: str
+    schema: dict[str, Any]
+    output_tokens: int  # a guess: a sentence and a score for each axis
+
+    @classmethod
+    def of(cls, rubric: Rubric) -> "Form":
+        return cls(prompt.fixed_part(rubric), prompt.reply_schema(rubric), 20 + 40 * len(rubric.axes))
+
+    @cached_property
+    def tokens(self) -> int:
+        return estimate_tokens(self.fixed)
+
+    @cached_property
+    def hash(self) -> str:
+        return hashlib.sha256(self.fixed.encode()).hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    key: str
+    form: Form
+    tail: str
+
+    @classmethod
+    def of(cls, judge: ChatJudge, form: Form, tail: str, repeat: int) -> "Request":
+        """The key covers the endpoint, model and parameters, the full prompt, and the repeat."""
+        covered = f"{judge.identity or id(judge)}\0{form.hash}\0{repeat}\0{tail}"
+        return cls(hashlib.sha256(covered.encode()).hexdigest()[:40], form, tail)
+
+    @property
+    def prompt(self) -> str:
+        return self.form.fixed + self.tail
+
+    @property
+    def input_tokens(self) -> int:
+        return self.form.tokens + estimate_tokens(self.tail)
+
+    def likely_cost(self, limits: Limits) -> float:
+        return limits.cost(self.input_tokens, self.form.output_tokens) or 0.0
+
+
+@dataclass
+class Ledger:
+    """Where every way of asking reports. A reply is stored before anything else is done with it."""
+
+    store: Store | None = None
+    max_cost: float | None = None
+    advance: Callable[[], None] = lambda: None
+    replies: dict[str, Reply] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+    asked: set[str] = field(default_factory=set)  # the keys that went to a judge in this run
+    spent: float = 0.0
+    reserved: float = 0.0  # for calls in flight
+    dearest: float = 0.0
+
+    def keep(self, judge: ChatJudge, request: Request, reply: Reply) -> None:
+        if reply.cost is None and (cost := judge.limits.cost(reply.input_tokens, reply.output_tokens)) is not None:
+            reply = replace(reply, cost=cost)
+        if self.store and judge.identity:
+            self.store.put(request.key, reply)
+        self.replies[request.key] = reply
+        self.failures.pop(request.key, None)
+        if self.max_cost is not None:
+            paid = request.likely_cost(judge.limits) if reply.cost is None else reply.cost
+            self.spent += paid
+            self.dearest = max(self.dearest, paid)
+        self.advance()
+
+    def fail(self, request: Request, cause: str) -> None:
+        self.failures[request.key] = guard.redact(cause)
+        self.advance()
+
+    def affordable(self, judge: ChatJudge, requests: Iterable[Request]) -> list[Request]:
+        """For calls that go out in bulk: those that the budget is likely to cover. The rest fail."""
+        chosen, total = [], self.spent + self.reserved
+        for request in requests:
+            if self.max_cost is not None and (total := total + request.likely_cost(judge.limits)) > self.max_cost:
+                self.fail(request, OVER_BUDGET)
+            else:
+                chosen.append(request)
+        self.reserved += sum(request.likely_cost(judge.limits) for request in chosen)
+        return chosen
