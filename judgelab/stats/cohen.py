@@ -19,7 +19,6 @@ from judgelab.stats.arrays import (
 from judgelab.stats.bootstrap import PseudoItems, Statistic
 from judgelab.stats.estimate import NO_ITEMS, Estimate
 
-PSEUDO_WEIGHT = 0.7
 PSEUDO_CATEGORIES = 20
 ONE_ANSWER = "both raters always give one answer, so chance explains all their agreement"
 ALL_ACCEPTED = "every verdict given is accepted for every label, so chance explains all the agreement"
@@ -63,7 +62,7 @@ def kappa(
         statistic = _linear if weights == "linear" else _quadratic
         levels = bootstrap.spread_levels(rows)
         opposite, same = np.column_stack([levels, levels[::-1]]), np.column_stack([levels, levels])
-        pseudo = PseudoItems(opposite, same, PSEUDO_WEIGHT)
+        pseudo = PseudoItems(opposite, same, weight=1.0)
     # Where labels accept many verdicts, chance agreement is high and kappa can fall below -1.
     limits = (-1 if accepts is None else -np.inf, 1)
     return bootstrap.interval(
@@ -104,7 +103,7 @@ def _pseudo_categories(rows: Floats, agreeing: Codes) -> PseudoItems:
     first, second = (np.argsort(-np.bincount(c.astype(np.intp)))[:PSEUDO_CATEGORIES] for c in columns)
     pairs = np.array([(i, j) for i in first for j in second], dtype=float)
     agree = _agree(pairs, agreeing)
-    return PseudoItems(pairs[agree == 0], pairs[agree == 1], PSEUDO_WEIGHT)
+    return PseudoItems(pairs[agree == 0], pairs[agree == 1], weight=0.7)
 
 
 def _unweighted(agreeing: Codes) -> Statistic:
