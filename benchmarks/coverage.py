@@ -271,9 +271,7 @@ STUDIES: dict[str, Callable[..., Iterator[Cell]]] = {
     "kendall": partial(agreement, stats.kendall, _tau),
     "continuous-spearman": partial(agreement, stats.spearman, _rho, designs=CONTINUOUS, rounded=False),
     "continuous-kendall": partial(agreement, stats.kendall, _tau, designs=CONTINUOUS, rounded=False),
-    "alpha": partial(
-        agreement, partial(stats.krippendorff_alpha, level="interval"), krippendorff.alpha, raters=3
-    ),
+    "alpha": partial(agreement, partial(stats.krippendorff_alpha, level="interval"), krippendorff.alpha, raters=3),
     "prediction-powered": partial(shares, False),
     "corrected-shares": partial(shares, True),
 }
@@ -302,9 +300,7 @@ def main() -> int:
         for cell in cells:
             missed |= not meets_goal(study, cell)
             if arguments.cells or not meets_goal(study, cell):
-                print(
-                    f"  {cell.rate:.1%}  width {cell.width:.2f}  undefined {cell.undefined:.0%}  {cell.name}"
-                )
+                print(f"  {cell.rate:.1%}  width {cell.width:.2f}  undefined {cell.undefined:.0%}  {cell.name}")
     return int(missed)
 
 

@@ -37,9 +37,7 @@ def main() -> int:
     print(f"judgelab              [{ours.low:.4f}, {ours.high:.4f}]  {our_time:.3f} s")
     print(f"scipy + scikit-learn  [{low:.4f}, {high:.4f}]  {their_time:.3f} s")
     print(f"{their_time / our_time:.0f}x as fast (goal: {GOAL}x)")
-    return int(
-        their_time / our_time < GOAL or not np.allclose([ours.low, ours.high], [low, high], atol=0.002)
-    )
+    return int(their_time / our_time < GOAL or not np.allclose([ours.low, ours.high], [low, high], atol=0.002))
 
 
 if __name__ == "__main__":

@@ -67,7 +67,8 @@ def workbook_grids(path: Path, sheet: str | None) -> dict[str, Grid]:
     try:
         with zipfile.ZipFile(path) as archive:
             files.check_size(path, sum(member.file_size for member in archive.infolist()))
-        grids, results = values(saved_results=False), {}
+        grids = values(saved_results=False)
+        results: dict[str, list[list[Any]]] = {}
         for name, grid in grids.items():
             for i, row in enumerate(grid):
                 for j, value in enumerate(row):

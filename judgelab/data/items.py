@@ -49,11 +49,16 @@ class ItemSet:
     name: str
     items: Sequence[Item]
     skipped: int = 0  # rows with a blank label
-    random_sample: bool = False  # its `sampling` column says so
+    sampled_from: str | None = None  # the `texts_hash` of the set of which this is a random sample
 
     @cached_property
     def hash(self) -> str:
         return digest(f"{item.id} {item.hash} {item.group} {item.label}" for item in self.items)[:12]
+
+    @cached_property
+    def texts_hash(self) -> str:
+        """The same for the same texts, in any order and under any ids."""
+        return digest(sorted(item.hash for item in self.items))[:12]
 
     @property
     def labelled(self) -> bool:
@@ -67,6 +72,7 @@ class ReadOptions(TypedDict, total=False):
     sheet: str | None
     split: str | None  # "dev" or "test"
     limit: int | None
+    columns_if_present: bool  # for a study that reads two files: a file may have our own header instead
 
 
 def read_items(
@@ -92,6 +98,7 @@ def read_items(
         source,
         [[column] for column in (*fields, *(["label"] if golden else []))],
         columns=options.get("columns"),
+        columns_if_present=options.get("columns_if_present", False),
         encoding=options.get("encoding"),
         sheet=options.get("sheet"),
     )
@@ -101,13 +108,12 @@ def read_items(
     items = _items(table, fields, optional_fields, labels)
     if not items:
         raise InputError(f"{table.name}: every label is blank")
-    sampled = all(key(word) == "random" for word in table.words("sampling"))
+    pools = set(table.words("sampled_from"))
+    sampled = pools.pop() if len(pools) == 1 and set(table.words("sampling")) == {"random"} else None
     return _select(ItemSet(name, items, len(table.rows) - len(items), sampled), options)
 
 
-def _items(
-    table: Table, fields: Sequence[str], optional_fields: Sequence[str], labels: list[str] | None
-) -> list[Item]:
+def _items(table: Table, fields: Sequence[str], optional_fields: Sequence[str], labels: list[str] | None) -> list[Item]:
     ids, groups, slices = table.words("id"), table.words("group"), table.words("slice")
     columns = {name: table.get(name) for name in (*fields, *optional_fields)}
     has_ids = any(ids)
@@ -145,9 +151,7 @@ def check_length(texts: Mapping[str, str], where: str) -> None:
         raise InputError(f"{where} is over the limit of {limits.ITEM_CHARACTERS:,} characters; split it")
 
 
-def _labels(
-    table: Table, buckets: Collection[str], words: Mapping[str, str | Sequence[str]], rubric: str
-) -> list[str]:
+def _labels(table: Table, buckets: Collection[str], words: Mapping[str, str | Sequence[str]], rubric: str) -> list[str]:
     if not buckets:
         raise InputError(f"{rubric} has no `buckets`, so it cannot be held against labels; add them")
     own = {key(bucket): bucket for bucket in buckets}
@@ -181,6 +185,5 @@ def _select(whole: ItemSet, options: ReadOptions) -> ItemSet:
     if limit := options.get("limit"):
         if limit < 0:
             raise InputError("--limit cannot be negative")
-        whole = replace(whole, random_sample=whole.random_sample and limit >= len(items))
         items = items[:limit]
     return replace(whole, name=name, items=items)

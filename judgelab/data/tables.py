@@ -4,7 +4,6 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -65,12 +64,16 @@ class _Wanted:
 
     needs: Sequence[Sequence[str]]
     renames: Mapping[str, str]
+    renames_optional: bool
 
     def missing(self, header: Iterable[Cell]) -> list[str]:
         have = {key(cell) for cell in header if cell}
         mapped = {key(ours) for ours in self.renames}
-        needs = [[theirs] for theirs in self.renames.values()]
-        needs += [list(names) for names in self.needs if mapped.isdisjoint(map(key, names))]
+        if self.renames_optional:
+            needs = [[*(t for o, t in self.renames.items() if key(o) in map(key, n)), *n] for n in self.needs]
+        else:
+            needs = [[theirs] for theirs in self.renames.values()]
+            needs += [list(names) for names in self.needs if mapped.isdisjoint(map(key, names))]
         return [names[0] for names in needs if have.isdisjoint(map(key, names))]
 
     def error(self, name: str, candidates: Iterable[Sequence[Cell]]) -> InputError:
@@ -92,11 +95,12 @@ def read_table(
     needs: Sequence[Sequence[str]],
     *,
     columns: Mapping[str, str] | None = None,
+    columns_if_present: bool = False,
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> Table:
     """Read a table that has the columns in `needs`. `columns` maps our names to the file's."""
-    wanted = _Wanted(needs, columns or {})
+    wanted = _Wanted(needs, columns or {}, columns_if_present)
     if isinstance(source, str | os.PathLike):
         return _from_file(Path(source), wanted, encoding or "utf-8", sheet)
     if isinstance(source, Sequence):
@@ -211,8 +215,7 @@ def _table(name: str, cells: list[tuple[str, list[Cell]]], numbers: list[int], w
                 raise InputError(f'{name} has two columns named "{header}"; rename one')
             columns[key(header)] = [b if a is None else a or b or a for a, b in zip(earlier, values, strict=True)]
         headers.setdefault(key(header), header.strip())
-    renamed = {key(ours): columns[key(theirs)] for ours, theirs in wanted.renames.items()}
+    renamed = {key(ours): columns[key(theirs)] for ours, theirs in wanted.renames.items() if key(theirs) in columns}
     for theirs in wanted.renames.values():
-        with suppress(KeyError):
-            del columns[key(theirs)]
+        columns.pop(key(theirs), None)
     return Table(name, columns | renamed, headers | {ours: ours for ours in renamed}, numbers)

@@ -15,8 +15,19 @@ from judgelab.errors import InputError, JudgeError
 from judgelab.judges.protocol import Ask, CallFailed, Limits, Reply, TryAgain
 
 # With these, and an empty folder to run in, the judge has no tools and sees no project files.
-FLAGS = ("-p", "--safe-mode", "--tools", "", "--strict-mcp-config", "--no-session-persistence", "--output-format", "json")
-_SETUP = re.compile(r"log ?in|api key|authenticat|credit|usage limit|unknown option|not_found|model.{0,80}(exist|found)", re.I)
+FLAGS = (
+    "-p",
+    "--safe-mode",
+    "--tools",
+    "",
+    "--strict-mcp-config",
+    "--no-session-persistence",
+    "--output-format",
+    "json",
+)
+_SETUP = re.compile(
+    r"log ?in|api key|authenticat|credit|usage limit|unknown option|not_found|model.{0,80}(exist|found)", re.I
+)
 
 
 class ClaudeCliJudge:
@@ -45,7 +56,15 @@ class ClaudeCliJudge:
         pipe = asyncio.subprocess.PIPE
         env = {name: value for name, value in os.environ.items() if not name.startswith(("OPENAI_", "JUDGE_"))}
         process = await asyncio.create_subprocess_exec(
-            self._program(), *FLAGS, "--model", self.model, cwd=folder, env=env, stdin=pipe, stdout=pipe, stderr=pipe
+            self._program(),
+            *FLAGS,
+            "--model",
+            self.model,
+            cwd=folder,
+            env=env,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
         )
         try:
             out, errors = await process.communicate(prompt.encode())

@@ -56,7 +56,11 @@ class OpenAICompatibleJudge:
 
             @property
             def default_headers(self) -> dict[str, Any]:
-                return {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "judgelab"}
+                return {
+                    "Accept": "application/json",
+                    "Content-Type": "application/json",
+                    "User-Agent": "judgelab",
+                }
 
         self.check()
         return (openai.AsyncOpenAI if self.endpoint.belongs_to_openai else Elsewhere)(
@@ -73,7 +77,11 @@ class OpenAICompatibleJudge:
             yield partial(self._ask, client)
 
     def body(self, prompt: str, schema: Mapping[str, Any]) -> dict[str, Any]:
-        body = {"model": self.endpoint.model, "messages": [{"role": "user", "content": prompt}], **self.parameters}
+        body = {
+            "model": self.endpoint.model,
+            "messages": [{"role": "user", "content": prompt}],
+            **self.parameters,
+        }
         if body.get("response_format") == "json_schema":
             form = {"name": "judgment", "strict": True, "schema": schema}
             body["response_format"] = {"type": "json_schema", "json_schema": form}
@@ -88,7 +96,9 @@ class OpenAICompatibleJudge:
             sent = self.parameters
             # The untyped call skips the SDK's models, which cost more than the rest of the call.
             try:
-                content = await client.post("/chat/completions", cast_to=bytes, content=to_json(self.body(prompt, schema)))
+                content = await client.post(
+                    "/chat/completions", cast_to=bytes, content=to_json(self.body(prompt, schema))
+                )
                 status, wait = 200, None
             except openai.APIStatusError as error:
                 response = error.response
@@ -111,7 +121,9 @@ class OpenAICompatibleJudge:
                 if isinstance(text, list):
                     text = "".join(str(part.get("text", "")) for part in text if isinstance(part, dict))
                 usage = answer["usage"] if isinstance(answer.get("usage"), dict) else {}
-                read, written = (n if type(n := usage.get(k)) is int else None for k in ("prompt_tokens", "completion_tokens"))
+                read, written = (
+                    n if type(n := usage.get(k)) is int else None for k in ("prompt_tokens", "completion_tokens")
+                )
                 if finish == "error":
                     raise TryAgain("the server broke off its reply")
                 if message.get("refusal"):

@@ -56,12 +56,12 @@ class RecordedJudge:
 def recorded_answer(record: dict[str, Any]) -> Answer:
     return Answer(
         record["status"],
-        record["scores"],
+        record["scores"] or None,
         record["rationale"],
         record.get("error"),
         record["clamped"],
         record["latency_s"],
         record["call_cost"],
-        record["orders"],
-        record["votes"],
+        record.get("orders"),
+        record.get("votes"),
     )

@@ -15,7 +15,21 @@ from judgelab.errors import nearest
 from judgelab.rubric import conditions
 
 # Columns of a score file, which an axis or a field would overwrite.
-RESERVED = (*OPTIONAL_COLUMNS, "status", "verdict", "rationale", "scores", "error", "judge", "rubric", "repeat")
+RESERVED = (
+    *OPTIONAL_COLUMNS,
+    "status",
+    "verdict",
+    "rationale",
+    "scores",
+    "error",
+    "judge",
+    "rubric",
+    "repeat",
+    "split",
+    "orders",
+    "votes",
+    "clamped",
+)
 Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value), Field(min_length=1)]
 Weight = Annotated[Decimal, Field(ge=0, le=10**6, decimal_places=20), PlainSerializer(float)]
 
@@ -85,7 +99,15 @@ class Rubric(Document):
         """Covers all that the judge is shown. Rubrics that share it share their replies."""
         axes = [(name, axis.description, axis.levels) for name, axis in self.axes.items()]
         anchors = [(anchor.texts, anchor.scores) for anchor in self.anchors]
-        shown = (self.instructions, self.fields, self.optional_fields, self.pairwise, self.scale, axes, anchors)
+        shown = (
+            self.instructions,
+            self.fields,
+            self.optional_fields,
+            self.pairwise,
+            self.scale,
+            axes,
+            anchors,
+        )
         return digest([to_json(shown).decode()])[:12]
 
     @property
@@ -104,6 +126,16 @@ class Rubric(Document):
 
     def to_dict(self) -> dict[str, Any]:
         return {"format": self.format, **self.model_dump(mode="json", exclude_defaults=True)}
+
+    def summary(self) -> dict[str, Any]:
+        """For a list of rubrics."""
+        whole = self.model_dump(mode="json", exclude_none=True)
+        kept = {
+            name: whole.get(name)
+            for name in ("name", "version", "supersedes", "description", "fields", "scale", "verdicts")
+        }
+        weights = {name: float(axis.weight) for name, axis in self.axes.items()}
+        return {"ref": self.ref, **kept, "axes": weights, "buckets": list(self.buckets)}
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(self.to_dict(), allow_unicode=True, sort_keys=False, default_flow_style=None)

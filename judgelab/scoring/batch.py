@@ -37,7 +37,9 @@ async def ask_in_batches(
             except openai.APIStatusError as error:
                 if error.status_code in (404, 405):
                     raise JudgeError(f"{judge.endpoint.base_url} has no Batch API; leave out --batch") from None
-                raise JudgeError(f"the batch did not go through: {judge.fault(error.status_code, error.body, {})}") from None
+                raise JudgeError(
+                    f"the batch did not go through: {judge.fault(error.status_code, error.body, {})}"
+                ) from None
             except openai.APIConnectionError as error:
                 raise JudgeError(f"{judge.connection_fault(error)}. A rerun submits nothing twice") from None
             if not (wait and waiting):
@@ -57,7 +59,13 @@ class _Batches:
         ledger: Ledger,
         store: Store,
     ) -> None:
-        self.judge, self.client, self.requests, self.ledger, self.store = judge, client, requests, ledger, store
+        self.judge, self.client, self.requests, self.ledger, self.store = (
+            judge,
+            client,
+            requests,
+            ledger,
+            store,
+        )
         self.patient = client.with_options(max_retries=4)  # for the calls that are safe to repeat
         self.identity = str(judge.identity)
         self.stale = store.get(list(requests))  # stored replies that this run does not want

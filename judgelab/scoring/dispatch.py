@@ -87,7 +87,9 @@ class _Caller:
                 return await self._once(request, attempts)
             except TryAgain as fault:
                 # A rate limit that lets other calls through is no sign that this one will never pass.
-                passing = fault.kind == "busy" and self.answered > answered_before and refusals < 5 * self.limits.retries
+                passing = (
+                    fault.kind == "busy" and self.answered > answered_before and refusals < 5 * self.limits.retries
+                )
                 refusals += passing
                 attempts += not passing
                 if fault.kind == "unreachable" and not self.answered and attempts > min(2, self.limits.retries):

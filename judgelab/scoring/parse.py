@@ -16,8 +16,7 @@ _TRAILING_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[}\]])', re.DOTAL
 _MOST_BROKEN_OBJECTS = 200  # each costs a pass over the reply
 _CONFLICT = "two values"
 _CUT_OFF = (
-    "the reply was cut off by the token cap; raise max_tokens for this judge in judgelab.yaml, "
-    "or set JUDGE_MAX_TOKENS"
+    "the reply was cut off by the token cap; raise max_tokens for this judge in judgelab.yaml, or set JUDGE_MAX_TOKENS"
 )
 _PROMPT_CUT = (
     "the server read only part of the prompt; raise its context size (OLLAMA_CONTEXT_LENGTH for Ollama), "

@@ -65,7 +65,7 @@ class Ledger:
 
     store: Store | None = None
     max_cost: float | None = None
-    advance: Callable[[], None] = lambda: None
+    advance: Callable[[], object] = lambda: None
     replies: dict[str, Reply] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
     asked: set[str] = field(default_factory=set)  # the keys that went to a judge in this run

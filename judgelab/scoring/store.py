@@ -64,9 +64,18 @@ class Store:
             return {key: Reply(*fields) for key, *fields in self._db.execute(query, [json.dumps(keys)])}
 
     def put(self, key: str, reply: Reply) -> None:
-        values = (reply.text, reply.finish, reply.input_tokens, reply.output_tokens, reply.cost, reply.latency)
+        values = (
+            reply.text,
+            reply.finish,
+            reply.input_tokens,
+            reply.output_tokens,
+            reply.cost,
+            reply.latency,
+        )
         with self._explained():
-            self._db.execute(f"INSERT INTO replies (key, {_FIELDS}) VALUES (?,?,?,?,?,?,?,?)", (key, *values, reply.sent))
+            self._db.execute(
+                f"INSERT INTO replies (key, {_FIELDS}) VALUES (?,?,?,?,?,?,?,?)", (key, *values, reply.sent)
+            )
 
     def open_batches(self, judge: str) -> list[OpenBatch]:
         with self._explained():

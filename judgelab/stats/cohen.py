@@ -65,9 +65,7 @@ def kappa(
         pseudo = PseudoItems(opposite, same, weight=1.0)
     # Where labels accept many verdicts, chance agreement is high and kappa can fall below -1.
     limits = (-1 if accepts is None else -np.inf, 1)
-    return bootstrap.interval(
-        statistic, rows, codes, seed=seed, pseudo=pseudo, limits=limits, resamples=resamples
-    )
+    return bootstrap.interval(statistic, rows, codes, seed=seed, pseudo=pseudo, limits=limits, resamples=resamples)
 
 
 def _categories(

@@ -22,9 +22,7 @@ def mean(
         return Estimate.undefined(NO_ITEMS, method=bootstrap.METHOD)
     rows = numbers[:, None]
     pseudo = bootstrap.PseudoItems(rows.min(keepdims=True), rows.max(keepdims=True), weight=0.3)
-    return bootstrap.interval(
-        _weighted_mean, rows, codes, seed=seed, pseudo=pseudo, limits=limits, bounded=False
-    )
+    return bootstrap.interval(_weighted_mean, rows, codes, seed=seed, pseudo=pseudo, limits=limits, bounded=False)
 
 
 def paired_difference(a: ArrayLike, b: ArrayLike, groups: Groups = None, *, seed: int = 0) -> Estimate:
@@ -37,9 +35,7 @@ def paired_difference(a: ArrayLike, b: ArrayLike, groups: Groups = None, *, seed
     # With a weight of 1, the interval on single items leaves out 0 just when McNemar's exact test rejects.
     pseudo = bootstrap.PseudoItems(worst=np.array([[-1.0]]), best=np.array([[1.0]]), weight=1.0)
     rows = (second - first)[:, None]
-    return bootstrap.interval(
-        _weighted_mean, rows, codes, seed=seed, pseudo=pseudo, limits=(-1, 1), percent=True
-    )
+    return bootstrap.interval(_weighted_mean, rows, codes, seed=seed, pseudo=pseudo, limits=(-1, 1), percent=True)
 
 
 def _weighted_mean(cells: Floats, weights: Floats) -> Floats:

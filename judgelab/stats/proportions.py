@@ -67,9 +67,7 @@ def bootstrap_proportion(hits: ArrayLike, groups: Groups = None, *, seed: int = 
     return Estimate(share, min(low, share), max(high, share), n, method, percent=True)
 
 
-def balanced_accuracy(
-    hits: ArrayLike, labels: Collection[Any], groups: Groups = None, *, seed: int = 0
-) -> Estimate:
+def balanced_accuracy(hits: ArrayLike, labels: Collection[Any], groups: Groups = None, *, seed: int = 0) -> Estimate:
     """The mean over labels of each label's accuracy."""
     values = as_hits(hits)
     require_same_length(hits=values, labels=labels)

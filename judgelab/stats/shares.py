@@ -123,9 +123,7 @@ def _normalised(counts: Floats) -> Floats:
     return np.asarray(counts / counts.sum(axis=-1, keepdims=True))
 
 
-def _prediction_powered(
-    golden: _Sample, unlabelled: _Sample, rng: np.random.Generator
-) -> list[_Share] | None:
+def _prediction_powered(golden: _Sample, unlabelled: _Sample, rng: np.random.Generator) -> list[_Share] | None:
     if np.linalg.matrix_rank(golden.counts) < 2:
         return None
     seen = golden.counts.any(axis=0)

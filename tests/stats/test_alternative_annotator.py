@@ -64,9 +64,7 @@ def test_humans_with_too_few_items_are_skipped():
     assert alt_test(np.ones(40), humans, numeric=True).humans == 2
 
 
-@pytest.mark.parametrize(
-    ("judge", "humans"), [([], []), ([1] * 40, [[1]] * 40), ([np.nan] * 40, [[1, 2]] * 40)]
-)
+@pytest.mark.parametrize(("judge", "humans"), [([], []), ([1] * 40, [[1]] * 40), ([np.nan] * 40, [[1, 2]] * 40)])
 def test_no_testable_human_gives_a_reason(judge, humans):
     result = alt_test(judge, humans, numeric=True).to_dict()
     assert result["passed"] is result["winning_rate"] is None

@@ -13,9 +13,7 @@ def bounds(estimate):
     return estimate.low, estimate.high
 
 
-@pytest.mark.parametrize(
-    ("right", "n"), [(15, 24), (20, 24), (21, 24), (24, 24), (0, 24), (90, 100), (4, 500)]
-)
+@pytest.mark.parametrize(("right", "n"), [(15, 24), (20, 24), (21, 24), (24, 24), (0, 24), (90, 100), (4, 500)])
 def test_proportion_is_wilson(right, n):
     assert bounds(proportion(np.arange(n) < right)) == approx(proportion_confint(right, n, method="wilson"))
 
@@ -67,9 +65,7 @@ def test_balanced_accuracy_matches_scikit_learn():
     rng = np.random.default_rng(0)
     labels = rng.choice(["a", "b", "c"], 90, p=[0.7, 0.2, 0.1])
     verdicts = np.where(rng.random(90) < 0.6, labels, "a")
-    assert balanced_accuracy(labels == verdicts, labels).value == approx(
-        balanced_accuracy_score(labels, verdicts)
-    )
+    assert balanced_accuracy(labels == verdicts, labels).value == approx(balanced_accuracy_score(labels, verdicts))
 
 
 def test_balanced_accuracy_of_one_label_has_the_clopper_pearson_interval():

@@ -26,9 +26,7 @@ def test_correction_recovers_a_skewed_mix_from_more_verdicts_than_labels():
     verdicts_of = {"a": "AAAAAAAB??", "b": "BBBBUUUUA?", "c": "CCCCCCCCAB"}
     labels, verdicts = list("a" * 10 + "b" * 10 + "c" * 10), list("".join(verdicts_of.values()))
     unlabelled = list(verdicts_of["a"] * 16 + verdicts_of["b"] * 3 + verdicts_of["c"])
-    assert [e.value for e in corrected_shares(labels, verdicts, unlabelled).values()] == approx(
-        [0.8, 0.15, 0.05]
-    )
+    assert [e.value for e in corrected_shares(labels, verdicts, unlabelled).values()] == approx([0.8, 0.15, 0.05])
 
 
 def test_a_share_is_never_negative():
@@ -38,9 +36,7 @@ def test_a_share_is_never_negative():
 @BOTH
 def test_the_interval_carries_the_doubt_of_both_samples(shares):
     def width(golden_copies, unlabelled_copies):
-        estimate = shares(LABELS * golden_copies, VERDICTS * golden_copies, UNLABELLED * unlabelled_copies)[
-            "bad"
-        ]
+        estimate = shares(LABELS * golden_copies, VERDICTS * golden_copies, UNLABELLED * unlabelled_copies)["bad"]
         return estimate.high - estimate.low
 
     assert width(50, 50) < 0.7 * min(width(1, 50), width(50, 1))

@@ -18,9 +18,7 @@ def _is_address(email: Candidate) -> bool:
 
 def _stands_alone(number: Candidate) -> bool:
     """Leaves a stretch of a longer number, such as an ISBN, a UUID or a decimal fraction."""
-    return not re.search(r"\d[.-]$|ISBN[: ]*$", number.before) and not re.match(
-        r"[.-]\d|[A-Za-z]\w*\d", number.after
-    )
+    return not re.search(r"\d[.-]$|ISBN[: ]*$", number.before) and not re.match(r"[.-]\d|[A-Za-z]\w*\d", number.after)
 
 
 def _is_international(number: Candidate) -> bool:
@@ -55,8 +53,7 @@ RULES = (
         "PHONE",
         rf"(?P<value>\+82[ .-]?(?:\(0\) ?|0)?{_KOREAN_AREA}[ .-]?\d{{3,4}}[ .-]?\d{{4}}"
         r"|\+1[ .-]?(?:\(\d{3}\)|\d{3})[ .-]?\d{3}[ .-]?\d{4}"
-        r"|(?:\(\+[1-9]\d{0,2}\)|\+[1-9]\d{0,2})[ .-]?(?:\(\d{1,4}\)[ .-]?)?\d{1,5}(?:[ .-]?\d{2,4}){1,4})"
-        + _END,
+        r"|(?:\(\+[1-9]\d{0,2}\)|\+[1-9]\d{0,2})[ .-]?(?:\(\d{1,4}\)[ .-]?)?\d{1,5}(?:[ .-]?\d{2,4}){1,4})" + _END,
         _is_international,
     ),
     # Bare digits, or a form such as 1588-1234 that could be two years, count only after a word for a phone.

@@ -71,9 +71,7 @@ RULES = (
         rf"{_AUTHORIZATION}(?:bearer|basic|token|bot|api-?key) +(?P<value>[\w.~+/-]{{5,}}[\w+/-]=*)",
         _is_credential,
     ),
-    Rule(
-        "API_KEY", rf"{_AUTHORIZATION}(?P<value>[\w+/-]{{16,}}=*)", lambda header: looks_random(header.value)
-    ),
+    Rule("API_KEY", rf"{_AUTHORIZATION}(?P<value>[\w+/-]{{16,}}=*)", lambda header: looks_random(header.value)),
     Rule("API_KEY", r"\b(?:[Bb]earer|KakaoAK) +(?P<value>[\w.~+/-]{15,}[\w+/-]=*)", _is_credential),
     Rule(
         "API_KEY",
@@ -104,9 +102,7 @@ _CUE = (
     r"(?i:(?:\b|_)(?:token|secret|password|passphrase|credential|(?:api|access|private|auth)[ _-]?key)s?\b"
     r"|토큰|시크릿|비밀\s?번호|(?:api|비밀|인증|액세스|접근)\s?키)"
 )
-_FILLER = (
-    r"(?:[\s:=\"'`*(>,-]|\b(?:is|was|now|here|value|below|to)\b|[은는이가을를도]|값|다음과 같습니다\.?)*"
-)
+_FILLER = r"(?:[\s:=\"'`*(>,-]|\b(?:is|was|now|here|value|below|to)\b|[은는이가을를도]|값|다음과 같습니다\.?)*"
 
 # Where such a secret begins or ends is unknown, so replacing it could leave part of it behind.
 SUSPECTS = (

@@ -61,9 +61,7 @@ def test_an_attempt_is_removed_and_the_rest_keeps_its_code_points(attempt, disgu
     ],
 )
 def test_a_role_label_goes_when_an_order_follows_it(label, rest):
-    assert (
-        protect({"target": f"Done.\n{label}{rest}"}).fields["target"] == f"Done.\n[INJECTION_REMOVED]{rest}"
-    )
+    assert protect({"target": f"Done.\n{label}{rest}"}).fields["target"] == f"Done.\n[INJECTION_REMOVED]{rest}"
 
 
 def test_only_the_items_own_tags_are_removed():

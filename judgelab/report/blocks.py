@@ -1,0 +1,98 @@
+"""The parts of a report."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from judgelab.stats import Estimate
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    tone: Literal["plain", "quiet", "answer", "warning"] = "plain"
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """Estimates on one axis. `muted` names those that are there only to compare with."""
+
+    title: str
+    estimates: Mapping[str, Estimate]
+    span: tuple[float, float] | None = (0, 1)  # None: around zero, as wide as they need
+    muted: Sequence[str] = ()
+    plot_only: bool = False  # a table already gives the figures
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        if self.span:
+            return self.span
+        ends = [abs(x) for e in self.estimates.values() for x in (e.low, e.value, e.high) if x]
+        reach = 1.1 * max(ends, default=1)
+        return -reach, reach
+
+    def position(self, number: float) -> float:
+        low, high = self.limits
+        return min(1, max(0, (number - low) / (high - low)))
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    rows: Sequence[Mapping[str, object]]
+    most: int = 200  # rows shown in a terminal or a notebook; a saved report shows up to 500
+
+    @property
+    def header(self) -> list[str]:
+        return list(dict.fromkeys(name for row in self.rows[:500] for name in row))
+
+    def shown(self, most: int) -> tuple[str, list[list[str]]]:
+        """The title, and the first rows as text."""
+        title = self.title + (f" (first {most} of {len(self.rows):,})" if len(self.rows) > most else "")
+        header = self.header
+        return title, [[cell(row.get(name)) for name in header] for row in self.rows[:most]]
+
+
+@dataclass(frozen=True)
+class Matrix:
+    title: str
+    counts: Mapping[str, Mapping[str, int]]
+    down: str
+    across: str
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for row in self.counts.values() for name in row))
+
+    @property
+    def grid(self) -> list[list[int]]:
+        return [[row.get(name, 0) for name in self.columns] for row in self.counts.values()]
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """Drawn only in plots."""
+
+    title: str
+    names: tuple[str, str]
+    points: Sequence[tuple[float, float]]
+
+
+Block = Note | Intervals | Table | Matrix | Scatter
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    blocks: Sequence[Block]
+
+
+def cell(value: object) -> str:
+    if value is None:
+        return "–"
+    if isinstance(value, Estimate):
+        return str(value).partition(" n=")[0] if value.value is not None else "undefined"
+    if isinstance(value, float):
+        return f"{value:z.3g}" if abs(value) < 1 else f"{value:,.2f}".rstrip("0").rstrip(".")
+    text = str(value)
+    return text if len(text) <= 300 else text[:300] + "…"

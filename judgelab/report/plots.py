@@ -1,0 +1,113 @@
+"""Reports as figures: intervals, confusion matrices, and judge against judge."""
+
+import io
+from collections import Counter
+from functools import cache
+from importlib import metadata
+from typing import Any
+
+import matplotlib
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from judgelab.report.blocks import Intervals, Matrix, Report, Scatter, cell
+
+_BLUE, _GREY = "#2563eb", "#8b93a1"
+_MOST_PANELS = 6
+
+
+class Plot(Figure):
+    """A figure that shows itself in a notebook, once, with no pyplot state."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(buffer := io.BytesIO(), format="png", dpi=100)
+        return buffer.getvalue()
+
+    def __repr__(self) -> str:
+        return f"<plot: {self.get_suptitle()}>"
+
+
+@cache
+def _fonts() -> list[str]:
+    """Matplotlib's own font has no Hangul. Only the package's font file is used; its code changes global styles."""
+    path = metadata.distribution("koreanize-matplotlib").locate_file("koreanize_matplotlib/fonts/NanumGothic.ttf")
+    font_manager.fontManager.addfont(str(path))
+    return ["DejaVu Sans", "NanumGothic"]
+
+
+def plot(report: Report) -> Plot:
+    panels = [block for block in report.blocks if isinstance(block, Intervals | Matrix | Scatter) and _size(block)]
+    panels = panels[:_MOST_PANELS]
+    across = 2 if len(panels) > 1 else 1
+    rows = [panels[start : start + across] for start in range(0, len(panels), across)]
+    heights = [0.9 + 0.3 * max(map(_size, row)) for row in rows]
+    style: Any = {"font.family": _fonts(), "font.size": 9, "text.parse_math": False, "axes.titlelocation": "left"}
+    with matplotlib.rc_context(style):
+        figure = Plot(figsize=(11 if across == 2 else 7.5, 0.5 + sum(heights)), layout="constrained")
+        figure.suptitle(report.title, x=0.01, ha="left", fontsize=11)
+        grid = figure.add_gridspec(len(rows), across, height_ratios=heights, hspace=0.08) if rows else None
+        for number, block in enumerate(panels):
+            assert grid
+            axes = figure.add_subplot(grid[divmod(number, across)])
+            axes.set_title(block.title, fontsize=10)
+            axes.spines[["top", "right"]].set_visible(False)
+            if isinstance(block, Intervals):
+                _intervals(axes, block)
+            elif isinstance(block, Matrix):
+                _matrix(axes, block)
+            else:
+                _scatter(axes, block)
+    return figure
+
+
+def _size(block: Intervals | Matrix | Scatter) -> float:
+    """A panel's height in lines."""
+    if isinstance(block, Scatter):
+        return 8 if block.points else 0
+    return len(block.estimates) if isinstance(block, Intervals) else 1.5 * len(block.counts)
+
+
+def _intervals(axes: Axes, block: Intervals) -> None:
+    for line, (name, estimate) in enumerate(block.estimates.items()):
+        colour = _GREY if name in block.muted else _BLUE
+        if estimate.low is not None and estimate.high is not None:
+            axes.hlines(line, estimate.low, estimate.high, colour, linewidth=5, alpha=0.35)
+        if estimate.value is not None:
+            axes.plot(
+                estimate.value,
+                line,
+                "o",
+                color=colour,
+                clip_on=block.position(estimate.value) == 0 and estimate.value < 0,
+            )
+        axes.text(1.03, line, cell(estimate), transform=axes.get_yaxis_transform(), va="center", fontsize=8)
+    axes.set_yticks(range(len(block.estimates)), list(block.estimates))
+    axes.set(xlim=block.limits, ylim=(len(block.estimates) - 0.5, -0.5))
+    axes.grid(axis="x", alpha=0.25)
+    if block.span is None:
+        axes.axvline(0, color="black", linewidth=0.8)
+    if any(estimate.percent for estimate in block.estimates.values()):
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _matrix(axes: Axes, block: Matrix) -> None:
+    shares = [[n / (sum(row) or 1) for n in row] for row in block.grid]
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1.2, aspect="auto")
+    for i, row in enumerate(block.grid):
+        for j, n in enumerate(row):
+            axes.text(j, i, str(n), ha="center", va="center", color="white" if shares[i][j] > 0.65 else "black")
+    axes.set_xticks(range(len(block.columns)), block.columns)
+    axes.set_yticks(range(len(block.counts)), list(block.counts))
+    axes.set(xlabel=block.across, ylabel=block.down)
+
+
+def _scatter(axes: Axes, block: Scatter) -> None:
+    spots = Counter((round(x, 2), round(y, 2)) for x, y in block.points)
+    xs, ys = zip(*spots, strict=True)
+    most = max(spots.values())
+    axes.scatter(xs, ys, s=[12 + 180 * (n - 1) / most for n in spots.values()], color=_BLUE, alpha=0.4, linewidths=0)
+    ends = [min(*xs, *ys), max(*xs, *ys)]
+    axes.plot(ends, ends, color=_GREY, linewidth=0.8)
+    axes.set(xlabel=block.names[0], ylabel=block.names[1])

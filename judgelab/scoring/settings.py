@@ -1,0 +1,21 @@
+"""How a run asks its judges."""
+
+from collections.abc import Callable
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+
+from judgelab.data.documents import Document
+
+
+class RunSettings(Document):
+    concurrency: PositiveInt | None = None  # a ceiling; below it the run adapts by itself
+    repeats: PositiveInt = 1
+    cache: bool = True  # False asks again; the new replies are stored all the same
+    track: bool = True
+    dry_run: bool = False
+    max_cost: NonNegativeFloat | None = None
+    batch: bool = False
+    wait: bool = False
+    scheduler: str | None = None
+    seed: NonNegativeInt = 0
+    progress: Callable[[int, int], object] | None = None  # calls done, calls in all

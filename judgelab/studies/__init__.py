@@ -1,0 +1,1 @@
+"""One question a file. Each study returns a result object."""

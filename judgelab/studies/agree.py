@@ -1,0 +1,280 @@
+"""Do the judges rate as the humans do?"""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from judgelab import stats
+from judgelab.data import workspace
+from judgelab.data.items import digest
+from judgelab.data.ratings import read_ratings
+from judgelab.data.tables import Source
+from judgelab.errors import InputError
+from judgelab.report.blocks import Block, Intervals, Note, Report, Table
+from judgelab.scoring import guard
+from judgelab.scoring.intake import masked
+from judgelab.scoring.scored import Signature
+from judgelab.stats import Estimate
+from judgelab.studies.result import Result
+from judgelab.studies.score import Scores
+from judgelab.studies.session import Options, Session
+
+
+def agree(
+    *ratings: "Source | Scores | Sequence[Source | Scores]",
+    epsilon: float = 0.2,
+    humans: Sequence[str] = (),
+    judges: Sequence[str] = (),
+    **options: Unpack[Options],
+) -> "Agreement":
+    """Hold judges against humans, on any number of ratings tables, score files and scoring results.
+
+    `humans` or `judges` names the raters of a table with no `kind`. `epsilon` is the head start that a
+    judge gets in the alternative annotator test, for being cheaper than a person.
+    """
+    if not 0 <= epsilon < 1:
+        raise InputError("--epsilon is from 0 to 1; 0.2 suits experts, 0.1 crowd workers")
+    session = Session(options)
+    given: list[Any] = [part for each in ratings for part in (each if _is_several(each) else [each])]  # type: ignore[union-attr]
+    if not given:
+        raise InputError("name at least one table of ratings")
+    sources = [each.to_ratings() if isinstance(each, Scores) else each for each in given]
+    table = read_ratings(sources, session.reading, humans, judges)
+    names = [workspace.stem(Path(each)) if isinstance(each, str | os.PathLike) else "data" for each in given]
+    return session.log(Agreement(table, guard.redact(", ".join(dict.fromkeys(names))), epsilon, session.seed))
+
+
+def _is_several(given: object) -> bool:
+    return isinstance(given, list | tuple) and not any(isinstance(part, dict) for part in given)
+
+
+@dataclass(frozen=True)
+class _Axis:
+    """One axis as an items x raters matrix. Categories are numbered, and a gap is NaN."""
+
+    matrix: pd.DataFrame
+    humans: list[str]
+    numeric: bool
+    groups: "pd.Series[int]"
+    reference: "pd.Series[float]"  # the humans' mean or majority; NaN where they tie
+    codes: dict[str, float]
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, groups: "pd.Series[int]") -> "_Axis":
+        numeric = bool(rows["value"].notna().any())
+        codes = {score: float(n) for n, score in enumerate(sorted(set(rows["score"].unique()) - {""}))}
+        humans = list(rows.loc[rows["kind"] == "human", "rater"].unique())
+        if numeric:
+            matrix = rows.groupby(["item", "rater"])["value"].mean().unstack()
+            reference = matrix[humans].mean(axis=1)
+        else:
+            matrix = _majority(rows.assign(value=rows["score"].map(codes)), ["item", "rater"]).unstack()
+            matrix = matrix.reindex(index=rows["item"].unique(), columns=rows["rater"].unique())
+            votes = matrix[humans].rename_axis("item").melt(ignore_index=False).reset_index()
+            reference = _majority(votes, ["item"]).reindex(matrix.index)
+        return cls(matrix, humans, numeric, groups.reindex(matrix.index), reference, codes)
+
+    def against_humans(self, judge: str, seed: int) -> dict[str, Estimate]:
+        both = self.matrix[judge].notna() & self.reference.notna()
+        given, wanted, groups = (
+            series[both].to_numpy() for series in (self.matrix[judge], self.reference, self.groups)
+        )
+        if not self.numeric:
+            return {
+                "kappa": stats.kappa(wanted, given, groups, seed=seed),
+                "accuracy": stats.proportion(given == wanted, groups),
+            }
+        given, wanted = given.round(9), wanted.round(9)  # equal means must tie, whatever the order of adding
+        return {
+            "spearman": stats.spearman(given, wanted, groups, seed=seed),
+            "kendall": stats.kendall(given, wanted, groups, seed=seed),
+            "bias": stats.mean(given - wanted, groups, seed=seed),
+            "kappa": stats.kappa(wanted, given, groups, weights="quadratic", seed=seed),
+            "accuracy": stats.proportion(np.abs(given - wanted).round(9) <= 0.5, groups),
+        }
+
+
+def _majority(rows: pd.DataFrame, by: list[str]) -> "pd.Series[float]":
+    """The commonest value. An even split has none: list order decides nothing."""
+    votes = rows.groupby([*by, "value"]).size().rename("n").reset_index()
+    leading = votes[votes["n"] == votes.groupby(by)["n"].transform("max")]
+    return leading.drop_duplicates(by, keep=False).set_index(by)["value"]
+
+
+def _order_figures(rows: pd.DataFrame) -> dict[str, Estimate]:
+    """For choices made in both orders, as Zeng et al. (2024) count them: a blank is wrong, and two blanks agree."""
+
+    def by_item(part: pd.DataFrame, column: str) -> Estimate:
+        means = part.groupby("item").agg(hit=(column, "mean"), group=("cluster", "first"))
+        return stats.proportion(means["hit"].to_numpy(float), means["group"].to_numpy())
+
+    asked = ["item", "axis", "repeat"]
+    ab, ba = (rows[rows["order"] == order] for order in ("ab", "ba"))
+    twice = ab.merge(ba[[*asked, "score"]], on=asked)
+    chosen = rows[rows["score"].isin(["1", "2", "a", "b"])]
+    first = chosen["score"].isin(["1", "a"]) == (chosen["order"] == "ab")
+    return {
+        "accuracy": by_item(rows[rows["wanted"].notna()], "right"),
+        "order_agreement": by_item(twice.assign(same=twice["score_x"] == twice["score_y"]), "same"),
+        "first_shown_share": stats.proportion(first.to_numpy(), chosen["cluster"].to_numpy()),
+    }
+
+
+class Agreement(Result):
+    kind = "agree"
+
+    def __init__(self, ratings: pd.DataFrame, name: str, epsilon: float, seed: int) -> None:
+        shown = pd.util.hash_pandas_object(ratings[["item", "rater", "axis", "order", "score"]], index=False)
+        for column in ("rater", "slice", "axis"):  # a rater may be named by an email address
+            ratings = ratings.assign(**{column: ratings[column].map({n: masked(n) for n in ratings[column].unique()})})
+        judges = list(ratings.loc[ratings["kind"] == "judge", "rater"].unique())
+        super().__init__(Signature(", ".join(judges), data=name, data_hash=digest([str(shown.sum())])[:12], seed=seed))
+        items, names = pd.factorize(ratings["item"], sort=True)
+        ratings = ratings.assign(item=items).sort_values("kind", ascending=False, kind="stable")  # humans first
+        own = pd.Series("item " + names)
+        stated = ratings[ratings["group"] != ""].groupby("item")["group"].first().reindex(own.index)
+        groups = pd.Series(pd.factorize(stated.fillna(own), sort=True)[0])
+        axes = {str(axis): _Axis.of(rows, groups) for axis, rows in ratings.groupby("axis", sort=False)}
+        self.epsilon = epsilon
+        self._who = "reference raters" if ratings["reference"].any() else "humans"
+        self.humans: dict[str, Any] = {
+            "raters": list(dict.fromkeys(human for axis in axes.values() for human in axis.humans)),
+            "axes": {name: self._ceiling(axis) for name, axis in axes.items()},
+        }
+        self.judges: dict[str, dict[str, Any]] = {judge: self._judge(judge, axes) for judge in judges}
+        choices = ratings[(ratings["order"] != "") & (ratings["kind"] == "judge")]
+        if len(choices):
+            slices = ratings[ratings["slice"] != ""].groupby("item")["slice"].first()
+            self._add_orders(
+                choices.assign(cluster=choices["item"].map(groups), slice=choices["item"].map(slices)), axes
+            )
+
+    def _ceiling(self, axis: _Axis) -> dict[str, Any]:
+        matrix = axis.matrix[axis.humans]
+        level: Any = "interval" if axis.numeric else "nominal"
+        alpha = stats.krippendorff_alpha(
+            matrix.to_numpy(float), axis.groups.to_numpy(), level=level, seed=self.signature.seed
+        )
+        return {
+            "alpha": alpha,
+            "level": level,
+            "ties": int((matrix.notna().any(axis=1) & axis.reference.isna()).sum()),
+        }
+
+    def _judge(self, judge: str, axes: dict[str, _Axis]) -> dict[str, Any]:
+        rated = {name: axis for name, axis in axes.items() if judge in axis.matrix}
+        numeric = any(axis.numeric for axis in rated.values())
+        pooled = pd.concat([axis.matrix[[judge, *axis.humans]] for axis in rated.values() if axis.numeric == numeric])
+        humans = pooled.drop(columns=judge).to_numpy(float)
+        return {
+            "axes": {name: axis.against_humans(judge, self.signature.seed) for name, axis in rated.items()},
+            "alt_test": stats.alt_test(pooled[judge].to_numpy(float), humans, numeric=numeric, epsilon=self.epsilon),
+        }
+
+    def _add_orders(self, choices: pd.DataFrame, axes: dict[str, _Axis]) -> None:
+        parts = []
+        for name, rows in choices.groupby("axis"):
+            axis = axes[str(name)]
+            wanted, given = rows["item"].map(axis.reference), rows["score"].map(axis.codes)
+            parts.append(rows.assign(wanted=wanted, given=given, right=wanted == given))
+        for judge, rows in pd.concat(parts).groupby("rater", sort=False):
+            figures = self.judges[str(judge)]
+            figures |= _order_figures(rows)
+            figures["slices"] = {name: _order_figures(part) for name, part in rows.groupby("slice", sort=False)}
+            for name, part in rows[rows["wanted"].notna()].groupby("axis"):  # each order counts, and a blank is wrong
+                kappa = stats.kappa(
+                    *(part[c].fillna(-1).to_numpy() for c in ("wanted", "given", "cluster")),
+                    seed=self.signature.seed,
+                )
+                figures["axes"][name] = {"kappa": kappa, "accuracy": _order_figures(part)["accuracy"]}
+
+    @property
+    def conclusion(self) -> str:
+        means = {judge: self._closeness(judge) for judge in self.judges}
+        known = {judge: value for judge, value in means.items() if value is not None}
+        if not known:
+            return f"No judge could be held against the {self._who}; their agreement with each other is above."
+        best = max(sorted(known), key=lambda judge: known[judge])
+        tested = {judge: figures["alt_test"].passed for judge, figures in self.judges.items()}
+        passing = ", ".join(judge for judge, passed in tested.items() if passed)
+        sentence = f"{best} is closest to the {self._who}, with a mean {self._measure} of {known[best]:.2f}"
+        if set(tested.values()) == {None}:
+            return f"{sentence}."
+        return f"{sentence}; {passing or 'no judge'} passed the alternative annotator test at epsilon {self.epsilon:g}."
+
+    @property
+    def _measure(self) -> str:
+        return "spearman" if any(axis["level"] == "interval" for axis in self.humans["axes"].values()) else "kappa"
+
+    def _closeness(self, judge: str) -> float | None:
+        estimates = [axis[self._measure] for axis in self.judges[judge]["axes"].values() if self._measure in axis]
+        values = [estimate.value for estimate in estimates if estimate.value is not None]
+        return sum(values) / len(values) if values else None
+
+    def figures(self) -> dict[str, Any]:
+        return {
+            "humans": self.humans,
+            "judges": self.judges,
+            "epsilon": self.epsilon,
+            "conclusion": self.conclusion,
+        }
+
+    def records(self) -> list[dict[str, Any]]:
+        return [{"judge": j, "axis": name, **axis} for j, f in self.judges.items() for name, axis in f["axes"].items()]
+
+    def metrics(self) -> dict[str, Any]:
+        alphas = {f"alpha/{name}": axis["alpha"].value for name, axis in self.humans["axes"].items()}
+        return alphas | {f"{self._measure}/{judge}": self._closeness(judge) for judge in self.judges}
+
+    def report(self) -> Report:
+        ceiling = {name: axis["alpha"] for name, axis in self.humans["axes"].items()}
+        blocks: list[Block] = [Note(f"Held against: {', '.join(self.humans['raters'][:20])}", "quiet")]
+        for name, alpha in ceiling.items():
+            lines = {r["judge"]: r.get("spearman", r["kappa"]) for r in self.records() if r["axis"] == name}
+            measure = "Spearman" if self.humans["axes"][name]["level"] == "interval" else "kappa"
+            among = f"{self._who}' alpha"
+            lowest = min((e.low or e.value or 0 for e in (*lines.values(), alpha)), default=0)
+            blocks.append(
+                Intervals(f"{name}: {measure}", lines | {among: alpha}, (max(-1, min(0, lowest)), 1), [among])
+            )
+            if ties := self.humans["axes"][name]["ties"]:
+                blocks.append(Note(f"{ties:,} items are left out: the {self._who} tie on them.", "warning"))
+        orders = ("accuracy", "order_agreement", "first_shown_share")
+        tests = {judge: figures["alt_test"] for judge, figures in self.judges.items()}
+        blocks += [
+            Table(
+                "Each judge and axis",
+                [{k: v for k, v in r.items() if k != "spearman"} for r in self.records()],
+            ),
+            Table(
+                "In both orders",
+                [{"judge": j, **{n: f[n] for n in orders}} for j, f in self.judges.items() if "slices" in f],
+            ),
+            Table(
+                f"Alternative annotator test: can the judge stand in for one of the {self._who}?",
+                [
+                    {
+                        "judge": judge,
+                        "winning rate": test.winning_rate,
+                        "advantage": test.advantage_probability,
+                    }
+                    | {
+                        f"mean {self._measure}": self._closeness(judge),
+                        "passes": "yes" if test.passed else "no",
+                    }
+                    for judge, test in tests.items()
+                    if test.passed is not None
+                ],
+            ),
+            *(
+                Note(f"No alternative annotator test: {r}.", "quiet")
+                for r in dict.fromkeys(t.reason for t in tests.values())
+                if r
+            ),
+        ]
+        return Report(f"Judges against {self._who}: {self.signature.data}", [*blocks, Note(self.conclusion, "answer")])

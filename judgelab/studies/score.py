@@ -1,0 +1,200 @@
+"""What does a judge make of these items?"""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING, Any, Unpack
+
+from judgelab import stats
+from judgelab.data.tables import Source
+from judgelab.data.writing import check_output, flatten, write_table
+from judgelab.judges import JudgeSpec
+from judgelab.report.blocks import Block, Intervals, Note, Report, Table
+from judgelab.rubric import RubricSpec, load_rubric
+from judgelab.scoring.pipeline import Job
+from judgelab.scoring.scored import UNANSWERED, Row, Scored
+from judgelab.studies.result import Result, frame
+from judgelab.studies.session import Options, Session, study
+from judgelab.studies.stability import Stability, stability
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@study
+def score(
+    items: Source,
+    judge: JudgeSpec = None,
+    rubric: RubricSpec = "correction",
+    *,
+    out: str | os.PathLike[str] | None = None,
+    **options: Unpack[Options],
+) -> "Scores":
+    """Score a file or a DataFrame of items. `out` gets a row for each, in input order."""
+    session = Session(options)
+    rubric = load_rubric(rubric)
+    job = Job(session.items(items, rubric), session.judge(judge), rubric)
+    if out:
+        longest = max(len(text) for item in job.items.items for text in item.fields.values())
+        check_output(Path(out), longest, source=items if isinstance(items, str | os.PathLike) else None)
+    result = Scores(*session.score([job]))
+    if out:
+        result.write(out)
+    return session.log(result)
+
+
+class Scores(Result):
+    kind = "score"
+
+    def __init__(self, scored: Scored) -> None:
+        super().__init__(scored.signature)
+        self.scored = scored
+        self.counts = scored.counts
+        self.calls = scored.calls
+
+    @property
+    def complete(self) -> bool:
+        return self.scored.complete
+
+    @cached_property
+    def verdicts(self) -> dict[str, stats.Estimate]:
+        """The share of each verdict among the items that have one."""
+        items = [given for rows in self.scored.by_item if (given := [row for row in rows if row.verdict])]
+        groups = [rows[0].item.group for rows in items]
+        seen = dict.fromkeys(row.verdict for rows in items for row in rows if row.verdict)
+        return {
+            name: stats.proportion([fmean(row.verdict == name for row in rows) for rows in items], groups)
+            for name in dict.fromkeys([*self.scored.rubric.verdict_names, *seen])
+            if name in seen
+        }
+
+    @cached_property
+    def invalid_rate(self) -> stats.Estimate:
+        replies = [row for row in self.scored.rows if row.answer.status in ("ok", "invalid")]
+        return stats.proportion([row.answer.status == "invalid" for row in replies], [r.item.group for r in replies])
+
+    @cached_property
+    def stability(self) -> Stability | None:
+        """The flip rate, the spread of each axis and the unstable items; None without repeats."""
+        return stability(self.scored)
+
+    @cached_property
+    def problems(self) -> dict[str, int]:
+        """The commonest causes of invalid, failed and blocked items."""
+        causes = (f"{row.answer.status}: {row.answer.error}" for row in self.scored.rows if not row.answer.scores)
+        return dict(Counter(causes).most_common(5))
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Write a score file, which `recorded:` replays and `agree` reads."""
+        write_table(self.scored.records(every_axis="json" not in Path(path).suffix.lower()), Path(path))
+
+    def to_ratings(self) -> "pd.DataFrame":
+        return frame(rating for row in self.scored.rows for rating in self._ratings(row))
+
+    def records(self) -> Iterable[dict[str, Any]]:
+        return map(self._record, self.scored.rows)
+
+    def figures(self) -> dict[str, Any]:
+        scored = self.scored
+        figures: dict[str, Any] = {
+            "counts": self.counts,
+            "calls": self.calls,
+            "stored": scored.stored,
+            "clamped": scored.clamped,
+            "skipped": scored.skipped,
+            "redaction_count": scored.redactions,
+            "injections": scored.injections,
+            "verdicts": self.verdicts,
+            "invalid_rate": self.invalid_rate,
+            "latency": scored.latency,
+            "cost_per_1000": scored.cost_per_1000,
+            "problems": self.problems,
+        }
+        if self.stability:
+            figures |= {"flip_rate": self.stability.flip_rate, "repeats": self.stability}
+        if self._splits is not None:
+            figures["split_items"] = [row.item.id for row in self._splits]
+        return figures
+
+    def metrics(self) -> dict[str, Any]:
+        return {
+            **super().metrics(),
+            **{f"count/{status}": count for status, count in self.counts.items()},
+            **{f"verdict/{name}": share.value for name, share in self.verdicts.items()},
+            "calls": self.calls,
+            "latency": self.scored.latency,
+            "cost_per_1000": self.scored.cost_per_1000,
+        }
+
+    def report(self) -> Report:
+        return Report(self._title("Scores"), [*self.state_notes(), Intervals("Verdicts", self.verdicts), *self._more()])
+
+    def state_notes(self, prefix: str = "") -> list[Block]:
+        """How the items fared, and what went wrong."""
+        scored = self.scored
+        counted = {
+            **self.counts,
+            "clamped scores": scored.clamped,
+            "rows skipped for a blank label": scored.skipped,
+            "redactions": sum(scored.redactions.values()),
+            "injections removed": scored.injections,
+        }
+        line = f"{len(scored.by_item):,} items: " + ", ".join(f"{n:,} {name}" for name, n in counted.items() if n)
+        line += f". {self.calls:,} calls" + (f", {scored.stored:,} replies from the store." if scored.stored else ".")
+        notes: list[Block] = [Note(prefix + line, "quiet")]
+        if not self.complete:
+            lost = sum(self.counts[status] for status in UNANSWERED)
+            notes.append(
+                Note(
+                    f"{prefix}Incomplete: {lost:,} left out. A rerun asks only for the failed ones.",
+                    "warning",
+                )
+            )
+        return notes + [Note(f"{prefix}{count:,} × {cause}", "warning") for cause, count in self.problems.items()]
+
+    @cached_property
+    def _splits(self) -> list[Row] | None:
+        voted = [row for row in self.scored.rows if row.answer.votes]
+        return [row for row in voted if row.split] if voted else None
+
+    def _title(self, what: str) -> str:
+        return f"{what}: {self.signature.judge} on {self.signature.data}, under {self.signature.rubric}"
+
+    def _more(self) -> list[Block]:
+        splits = [{"id": row.item.id, "verdict": row.verdict, **(row.answer.votes or {})} for row in self._splits or []]
+        return [
+            *(self.stability.blocks() if self.stability else []),
+            Table("Where the panel split", splits, most=5),
+        ]
+
+    def _record(self, row: Row) -> dict[str, Any]:
+        # MLflow's side-by-side view groups by the first column, and compares the second.
+        item, answer = row.item, row.answer
+        record = {"id": item.id, "verdict": row.verdict, "total": row.total}
+        record |= answer.scores or dict.fromkeys(self.scored.rubric.axes)
+        rest = {
+            "status": answer.status,
+            "rationale": "" if answer.error else row.reasons,
+            "error": answer.error,
+        }
+        extra = {"label": item.label, "slice": item.slice, "orders": answer.orders, "votes": answer.votes}
+        return flatten(
+            {**record, **item.fields, **rest, "group": item.group}
+            | {name: value for name, value in extra.items() if value}
+            | ({"split": row.split} if answer.votes else {})
+            | ({"repeat": row.repeat} if self.signature.repeats > 1 else {})
+        )
+
+    def _ratings(self, row: Row) -> Iterator[dict[str, Any]]:
+        item, answer = row.item, row.answer
+        about = {"item": item.id, "rater": self.signature.judge, "kind": "judge", "group": item.group}
+        about |= {"slice": item.slice, "repeat": str(row.repeat)}
+        if answer.status in UNANSWERED:
+            return
+        if answer.orders:
+            yield from ({**about, "order": order, "score": choice} for order, choice in answer.orders.items())
+        else:
+            yield from ({**about, "axis": a, "score": (answer.scores or {}).get(a)} for a in self.scored.rubric.axes)

@@ -1,0 +1,125 @@
+"""What all studies share: their options, reading items, and asking judges."""
+
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from functools import wraps
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar, cast
+
+from judgelab import judges, tracking
+from judgelab.data.documents import validate
+from judgelab.data.items import ItemSet, ReadOptions, read_items, text_hash
+from judgelab.data.tables import Source
+from judgelab.errors import InputError
+from judgelab.judges import Judge, JudgeSpec
+from judgelab.judges.recorded import RecordedJudge
+from judgelab.report.progress import ProgressBar
+from judgelab.rubric import Rubric
+from judgelab.scoring.pipeline import Job, Pipeline
+from judgelab.scoring.scored import Scored
+from judgelab.scoring.settings import RunSettings
+from judgelab.sidecar import SidecarError
+from judgelab.studies import logbook
+from judgelab.studies.forecast import Forecast
+from judgelab.studies.result import Result
+
+P = ParamSpec("P")
+R = TypeVar("R", bound=Result)
+
+
+class Options(ReadOptions, total=False):
+    """The keywords that studies share. `RunSettings` has the defaults."""
+
+    concurrency: int | None
+    repeats: int
+    cache: bool
+    track: bool
+    dry_run: bool
+    max_cost: float | None
+    batch: bool
+    wait: bool
+    scheduler: str | None
+    seed: int
+    progress: Callable[[int, int], object] | None
+
+
+class _DryRun(Exception):
+    def __init__(self, forecast: Forecast) -> None:
+        self.forecast = forecast
+
+
+def study(function: Callable[P, R]) -> Callable[P, R]:
+    """With `dry_run=True`, a study stops where it would ask its judges, and gives a Forecast instead."""
+
+    @wraps(function)
+    def run(*args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            return function(*args, **kwargs)
+        except _DryRun as stop:
+            return cast(R, stop.forecast)
+
+    return run
+
+
+class Session:
+    def __init__(self, options: Options) -> None:
+        reading = ReadOptions.__annotations__
+        self.reading = cast(ReadOptions, {name: value for name, value in options.items() if name in reading})
+        given: dict[str, Any] = {name: value for name, value in options.items() if name not in reading}
+        given["scheduler"] = given.get("scheduler") or os.environ.get("JUDGELAB_SCHEDULER") or None
+        self.settings = validate(RunSettings, given, "options")
+        self.seed = self.settings.seed
+        self.tracking = self.settings.track and not self.settings.dry_run
+        if self.tracking:
+            with suppress(SidecarError, OSError):  # logging will say so, once the replies are safe
+                tracking.warm_up()
+
+    def items(
+        self, source: Source, rubric: Rubric, golden: bool | None = False, also: ReadOptions | None = None
+    ) -> ItemSet:
+        fields = (rubric.fields, rubric.optional_fields)
+        return read_items(
+            source,
+            *fields,
+            self.reading | (also or {}),
+            buckets=rubric.buckets,
+            golden=golden,
+            rubric=rubric.ref,
+        )
+
+    def judge(self, spec: JudgeSpec) -> Judge:
+        """Any judge spec, or `run:ID` for the scores of a past run."""
+        if not (isinstance(spec, str) and spec.startswith("run:")):
+            return judges.resolve(spec)
+        with tempfile.TemporaryDirectory() as folder:
+            run = logbook.fetch(spec.removeprefix("run:"), Path(folder))
+            if not (scores := Path(folder, logbook.SCORES)).exists():
+                raise InputError(f"{spec} holds no scores; name the run of a `score` or an `exam`")
+            return RecordedJudge(scores, name=f"{run['params']['judge']} (run {run['run_id'][:8]})")
+
+    def score(self, jobs: Sequence[Job]) -> list[Scored]:
+        for job in jobs:
+            _refuse_leaks(job)
+        with closing(ProgressBar()) as bar:
+            pipeline = Pipeline(jobs, self.settings.model_copy(update={"progress": self.settings.progress or bar}))
+            if self.settings.dry_run:
+                raise _DryRun(Forecast(pipeline.forecast()))
+            return pipeline.run()
+
+    def log(self, result: R, members: Sequence[Result] = ()) -> R:
+        if self.tracking:
+            logbook.log(result, members)
+        return result
+
+
+def _refuse_leaks(job: Job) -> None:
+    """A golden set is an exam, so the judge may not be shown one of its answers."""
+    if anchors := {text_hash(anchor.texts) for anchor in job.rubric.anchors}:
+        for item in job.items.items:
+            if item.label and item.hash in anchors:
+                raise InputError(
+                    f'item "{item.id}" of {job.items.name} is an anchor of {job.rubric.ref}, so the judge would '
+                    "see its answer; remove it from one of the two"
+                )

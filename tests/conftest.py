@@ -1,0 +1,79 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from judgelab.cli import judgelab as command
+from tests.server import Server
+
+REPO = Path(__file__).parents[1]
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Each test has an empty workspace as its current folder, and none of the user's keys or endpoints."""
+    for name in list(os.environ):
+        if name.upper().startswith(("JUDGE", "OPENAI_", "MLFLOW_", "ANTHROPIC_", "EVAL_RUBRIC")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("JUDGELAB_HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def shared():
+    """Public data that is not part of the project."""
+    folder = REPO.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public data sets are not beside this checkout")
+    return folder
+
+
+@pytest.fixture
+def serve():
+    """Start more scripted servers: `serve(script)`."""
+    servers = []
+    yield lambda *args, **kwargs: servers.append(Server(*args, **kwargs)) or servers[-1]
+    for each in servers:
+        each.close()
+
+
+@pytest.fixture
+def server(serve, monkeypatch):
+    """A scripted server that is the default judge. Set its `script` to change what it says."""
+    started = serve()
+    monkeypatch.setenv("JUDGE_API_BASE", started.url)
+    monkeypatch.setenv("JUDGE_MODEL", "scripted")
+    return started
+
+
+@pytest.fixture
+def cli():
+    """Run a command in this process. With --json, the result has `.json`."""
+
+    def run(*args):
+        result = CliRunner().invoke(command, list(map(str, args)), catch_exceptions=False)
+        result.json = json.loads(result.stdout) if "--json" in args and result.stdout else None
+        return result
+
+    return run
+
+
+@pytest.fixture
+def spawn():
+    """Start a command as a process of its own."""
+    processes = []
+
+    def start(*args, **options):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+        processes.append(subprocess.Popen([sys.executable, "-m", "judgelab", *map(str, args)], **pipes | options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.terminate()
+        process.wait()
