@@ -1,0 +1,71 @@
+# Needs only Python 3.11+ and make. Everything is installed into .venv.
+
+PYTHON ?= python3 python3.14 python3.13 python3.12 python3.11 python
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: run test lint test-live test-wheel bench
+.NOTPARALLEL:
+
+run: .venv/.installed
+	$(BIN)/judgelab run
+
+test: lint
+	$(BIN)/pytest --nbval -n 2 --dist loadfile
+
+lint: .venv/.installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-wheel: .venv/.installed-test
+	$(BIN)/pytest -m install tests/install
+
+test-live: .cache/llama/bin/llama-server .venv/.installed-live
+	$(BIN)/pytest -m live tests/live
+
+bench: .venv/.installed-test
+	$(BIN)/python benchmarks/run.py
+
+.venv/.installed: pyproject.toml | $(BIN)/uv
+	@$(call install,.)
+
+.venv/.installed-%: pyproject.toml | $(BIN)/uv
+	@$(call install,.[$*])
+
+$(BIN)/uv:
+	@for python in $(PYTHON); do \
+	    if $$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then \
+	        exec $$python -m venv .venv; \
+	    fi; \
+	done; \
+	echo "judgelab needs Python 3.11 or newer, and $(firstword $(PYTHON)) is" \
+	    "$$($(firstword $(PYTHON)) --version 2>&1 | grep '^Python' || echo missing)." \
+	    "Install one, or name it: make PYTHON=/path/to/python3.11 $(MAKECMDGOALS)" >&2; \
+	exit 1
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+.cache/llama/bin/llama-server:
+	@command -v micromamba >/dev/null || { echo "make test-live needs micromamba, to install llama.cpp." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.cache/llama" --override-channels --channel conda-forge llama.cpp
+
+# uv installs several times faster than pip, but reads none of pip's settings. Those that say where packages
+# come from are handed over as flags; where one has no such flag, pip does the installing.
+define install
+echo "Installing $(1) into .venv"; \
+settings=$$($(BIN)/python -m pip config list); \
+if echo "$$settings" | grep -Eq '^[^=]*\.(no-index|proxy|client-cert|keyring-provider)='; then \
+    $(BIN)/python -m pip install --quiet --editable '$(1)'; \
+else \
+    set -f; \
+    for name in index-url extra-index-url find-links constraint trusted-host cert; do \
+        values=$$(for scope in :env: install global; do \
+            printf '%s\n' "$$settings" | sed -n "s/^$$scope\.$$name='\(.*\)'$$/\1/p"; \
+        done | sed 's/\\n/ /g; q'); \
+        for value in $$values; do set -- "$$@" "--$$name=$$value"; done; \
+    done; \
+    $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --index-strategy unsafe-best-match \
+        "$$@" --editable '$(1)'; \
+fi && touch $@
+endef
