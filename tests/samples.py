@@ -32,5 +32,5 @@ def write_yaml(path, content):
     return path
 
 
-def rubric_like(name="correction@2", **changes):
-    return judgelab.Rubric.model_validate(judgelab.load_rubric(name).to_dict() | changes)
+def rubric_like(base="correction@2", **changes):
+    return judgelab.Rubric.model_validate(judgelab.load_rubric(base).to_dict() | changes)

@@ -43,7 +43,7 @@ def agree(
     given: list[Any] = [part for each in ratings for part in (each if _is_several(each) else [each])]  # type: ignore[union-attr]
     if not given:
         raise InputError("name at least one table of ratings")
-    sources = [each.to_ratings() if isinstance(each, Scores) else each for each in given]
+    sources = [list(each.scored.records()) if isinstance(each, Scores) else each for each in given]
     table = read_ratings(sources, session.reading, humans, judges)
     names = [workspace.stem(Path(each)) if isinstance(each, str | os.PathLike) else "data" for each in given]
     return session.log(Agreement(table, guard.redact(", ".join(dict.fromkeys(names))), epsilon, session.seed))

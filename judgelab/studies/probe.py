@@ -110,6 +110,7 @@ class Probe(Result):
         seed = self.signature.seed
         shifts = {name: _shifts(before, changed) for name, changed in after.items()}
         p_values = stats.holm([stats.sign_flip_test(*shift, seed=seed) for shift in shifts.values()])
+        self._fewest_groups = min(len(set(groups)) for _, groups in shifts.values())
         self.effects: dict[str, Effect] = {}
         for (name, shift), p in zip(shifts.items(), p_values, strict=True):
             effect = stats.mean(*shift, seed=seed)
@@ -126,7 +127,8 @@ class Probe(Result):
             moved = (f"{name} ({self.effects[name].effect.value:+.2f})" for name in self.biases)
             return f"The judge's total is swayed by {', '.join(moved)}."
         bounds = [each.effect.high for each in self.effects.values() if each.effect.high is not None]
-        if len(bounds) < len(self.effects):
+        # With few groups, the test could not reach significance whatever the judge did.
+        if len(bounds) < len(self.effects) or 2 * 0.5**self._fewest_groups * len(self.effects) >= SIGNIFICANT:
             return "Cannot tell: too few items were scored both with and without a change."
         return f"No bias found: the intervals allow no change to raise the total by more than {max(0, *bounds):.2f}."
 

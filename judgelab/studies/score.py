@@ -92,6 +92,7 @@ class Scores(Result):
         write_table(self.scored.records(every_axis="json" not in Path(path).suffix.lower()), Path(path))
 
     def to_ratings(self) -> "pd.DataFrame":
+        """A row for each item and axis, as `agree` reads them."""
         return frame(rating for row in self.scored.rows for rating in self._ratings(row))
 
     def records(self) -> Iterable[dict[str, Any]]:

@@ -12,7 +12,7 @@ from judgelab import judges, tracking
 from judgelab.data.documents import validate
 from judgelab.data.items import ItemSet, ReadOptions, read_items, text_hash
 from judgelab.data.tables import Source
-from judgelab.errors import InputError
+from judgelab.errors import InputError, nearest
 from judgelab.judges import Judge, JudgeSpec
 from judgelab.judges.recorded import RecordedJudge
 from judgelab.report.progress import ProgressBar
@@ -65,6 +65,8 @@ def study(function: Callable[P, R]) -> Callable[P, R]:
 
 class Session:
     def __init__(self, options: Options) -> None:
+        for name in options.keys() - Options.__annotations__:
+            raise InputError(f'"{name}" is not an option; {nearest(name, Options.__annotations__)}')
         reading = ReadOptions.__annotations__
         self.reading = cast(ReadOptions, {name: value for name, value in options.items() if name in reading})
         given: dict[str, Any] = {name: value for name, value in options.items() if name not in reading}

@@ -1,0 +1,76 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+import judgelab
+from judgelab.cli import judgelab as command
+
+RECORDED = "correction_ko --judge recorded:llm-a --no-track"
+STUDIES = [
+    f"score {RECORDED}",
+    f"exam {RECORDED}",
+    f"compare {RECORDED} --judge recorded:llm-b",
+    f"calibrate {RECORDED}",
+    f"rate {RECORDED} --golden correction_en",
+    "probe correction_en --judge baseline:edits --no-track",
+    "audit correction_ko --no-track",
+    "agree summary_reference --no-track",
+    "grade --text plan --judge baseline:constant --no-track",
+    "plan 0.1",
+]
+
+
+@pytest.mark.parametrize("line", STUDIES, ids=lambda line: line.split()[0])
+def test_a_study_prints_strict_json_and_the_same_result_shows_itself_every_way(cli, line, monkeypatch):
+    name, results = line.split()[0], []
+    function = getattr(judgelab, name)
+    monkeypatch.setattr(judgelab, name, lambda *a, **k: results.append(function(*a, **k)) or results[0], raising=False)
+    printed = cli(*line.split(), "--json")
+    [result] = results
+    assert printed.exit_code == 0
+    assert json.loads(printed.stdout, parse_constant=pytest.fail) == result.to_dict()
+    assert result.report().title in repr(result) and result.report().title in result._repr_html_()
+    assert result.plot().axes and result.plot()._repr_png_().startswith(b"\x89PNG")
+    assert len(result.to_frame()) == len(list(result.records()))
+    assert result.to_dict()["signature"]["judgelab"] == judgelab.__version__
+
+
+def test_every_command_is_a_python_function_of_the_same_name():
+    assert [name for name in command.commands if not callable(getattr(judgelab, name))] == []
+    assert all(getattr(judgelab, name) is not None for name in dir(judgelab))
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("exam correction_ko", "name a judge with --judge, or set JUDGE_MODEL"),
+        ("exam correction_ko --judge some-model", "Set JUDGE_API_BASE"),
+        ("exam correction_k --judge baseline:edits", 'did you mean "correction_ko"'),
+        ("exam correction_ko --judge baseline:edit", 'did you mean "baseline:edits"'),
+        ("exam correction_ko --judge baseline:edits --rubric correction@9", 'no rubric "correction@9"'),
+        ("exam correction_ko --judge baseline:edits --judge baseline:constant", "`judgelab compare` takes several"),
+        ("score correction_ko --judge baseline:edits --column original", "OURS=YOURS"),
+    ],
+)
+def test_bad_input_exits_2_with_the_fix_and_nothing_on_standard_output(cli, line, words):
+    result = cli(*line.split(), "--json", "--no-track")
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert words in result.stderr
+
+
+def test_help_and_import_load_no_heavy_library():
+    code = "import sys, judgelab.cli; print({'numpy', 'pydantic', 'openai', 'mlflow', 'rich'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_korean_is_printed_as_utf8_under_any_locale(spawn):
+    env = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    assert "합니다" in spawn("exam", *RECORDED.split(), "--json", env=env).communicate()[0]
+
+
+def test_rubrics_are_listed(cli):
+    assert "summary@1" in cli("rubrics").output
+    assert {"correction@1", "design@1"} <= {rubric["ref"] for rubric in cli("rubrics", "--json").json["rubrics"]}

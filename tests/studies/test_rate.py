@@ -1,0 +1,57 @@
+import random
+from dataclasses import dataclass
+
+import pytest
+
+import judgelab
+from judgelab.judges.protocol import Answer
+from tests.samples import write_jsonl
+from tests.server import GOOD
+
+TRUTH = {"good_fix": 0.8, "missed": 0.15, "overcorrected": 0.05}
+READINGS = {"good_fix": GOOD, "missed": GOOD | {"improvement": 1}, "overcorrected": GOOD | {"restraint": 1}}
+
+
+@dataclass
+class WrongOneInFive:
+    name: str = "erring"
+
+    def rate(self, items, rubric, repeat):
+        return [Answer("ok", READINGS[self._read(item.fields["revised"], random.Random(item.hash))]) for item in items]
+
+    def _read(self, truth, rng):
+        return truth if rng.random() < 0.8 else rng.choice([label for label in TRUTH if label != truth])
+
+
+def items_of(labels, tag):
+    return [{"original": f"{tag} {n}", "revised": label, "label": label} for n, label in enumerate(labels)]
+
+
+def drawn(seed, n):
+    return items_of(random.Random(seed).choices(list(TRUTH), list(TRUTH.values()), k=n), seed)
+
+
+@pytest.mark.parametrize("method", ["auto", "ppi"])
+def test_intervals_cover_the_truth_where_the_judges_own_count_does_not(method):
+    covered, naive, widths = [], [], []
+    for seed in range(40):
+        population = drawn(seed, 600)
+        golden = population[:150] if method == "ppi" else items_of(list(TRUTH) * 50, f"golden {seed}")
+        result = judgelab.rate(population, golden, WrongOneInFive(), method=method, seed=seed, track=False)
+        covered += [result.shares[label].low <= share <= result.shares[label].high for label, share in TRUTH.items()]
+        naive.append(result.uncorrected["good_fix"].high >= TRUTH["good_fix"])
+        widths.append(result.shares["good_fix"].high - result.shares["good_fix"].low)
+    assert result.method == ("ppi" if method == "ppi" else "confusion")
+    assert (sum(covered) / len(covered) >= 0.92, any(naive), max(widths) < 0.35) == (True, False, True)
+
+
+def test_a_judge_that_cannot_tell_the_labels_apart_gives_no_shares():
+    result = judgelab.rate(drawn(0, 50), items_of(list(TRUTH) * 10, "g"), "baseline:constant", track=False)
+    assert result.conclusion.startswith("Cannot tell")
+
+
+def test_a_column_mapping_may_fit_only_one_of_the_two_files(cli):
+    write_jsonl("logs.jsonl", [{"전": item["original"], "후": item["revised"]} for item in drawn(0, 20)])
+    mapping = ("--column", "original=전", "--column", "revised=후")
+    result = cli("rate", "logs.jsonl", "--golden", "correction_en", "--judge", "baseline:edits", *mapping, "--json")
+    assert (result.exit_code, result.json["counts"]["ok"]) == (0, 20)

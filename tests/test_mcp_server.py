@@ -1,0 +1,46 @@
+import os
+import sys
+
+import anyio
+import pytest
+from mcp import Client, StdioServerParameters
+
+from tests.server import GOOD, reply
+
+ARTIFACT = dict.fromkeys(("clarity", "consistency", "completeness", "safety"), 2)
+
+
+def test_the_official_client_drives_every_tool(server):
+    server.script = lambda call: reply(ARTIFACT if "target" in call.texts else GOOD)
+    progress, used = [], set()
+
+    async def note(done, total, message):
+        progress.append((done, total))
+
+    async def session():
+        command = StdioServerParameters(command=sys.executable, args=["-m", "judgelab", "mcp"], env=dict(os.environ))
+        async with Client(command) as client:
+
+            async def call(tool, fails=False, **arguments):
+                used.add(tool)
+                result = await client.call_tool(tool, arguments, progress_callback=note)
+                assert result.is_error == fails, result.content
+                return result.content[0].text if fails else result.structured_content
+
+            assert "correction@3" in [rubric["ref"] for rubric in (await call("judge_list_rubrics"))["rubrics"]]
+            scored = await call("judge_score_text", original="내일 뵈요", revised="내일 봬요", rubric="correction")
+            assert (scored["scores"], scored["total"], scored["verdict"]) == (GOOD, 8.65, "good")
+            exam = await call("judge_run_golden_set", model="", golden_path="", limit=0)
+            assert (exam["accuracy"]["value"], exam["signature"]["data"]) == (pytest.approx(61 / 168), "correction_ko")
+            assert progress[-1] == (163, 163)
+            comparison = await call(
+                "judge_compare_models", model_a="", model_b="recorded:llm-a", golden_path="", limit=30
+            )
+            assert (comparison["pairs"][0]["a"], comparison["pairs"][0]["accuracy_difference"]["n"]) == ("scripted", 30)
+            graded = await call("judge_grade_artifact", text="A plan.", context="Write a plan.", pass_at_k=3)
+            assert (graded["verdict"], graded["pass_at_k"]["pass_count"]) == ("PASS", 3)
+            message = await call("judge_run_golden_set", fails=True, golden_path="corection_ko")
+            assert 'did you mean "correction_ko"' in message
+            assert used == {tool.name for tool in (await client.list_tools()).tools}
+
+    anyio.run(session)
