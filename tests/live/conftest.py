@@ -1,3 +1,4 @@
+import json
 import socket
 import subprocess
 import time
@@ -60,8 +61,11 @@ def llama_server(weights, tmp_path_factory):
 
 
 @pytest.fixture
-def llama(llama_server, monkeypatch):
+def llama(llama_server, home, monkeypatch):
     """The real server, as the default judge."""
+    # So small a model can ramble up to the token cap. Favouring the closing quote ends each rationale.
+    judge = {"model": "smol", "extra": {"logit_bias": [['"', 10]]}}
+    (home / "judgelab.yaml").write_text(json.dumps({"judges": {"smol": judge}}))
     monkeypatch.setenv("JUDGE_API_BASE", f"{llama_server.address}/v1")
     monkeypatch.setenv("JUDGE_API_KEY", llama_server.key)
     monkeypatch.setenv("JUDGE_MODEL", "smol")

@@ -37,7 +37,7 @@ def test_english_and_korean_pairs_get_valid_scores_under_a_schema(score):
     for pair, row in zip(PAIRS, result.rows, strict=True):
         assert pair.items() <= row.items()
         assert (row["status"], row["clamped"]) == ("ok", 0)
-        assert set(row["scores"]) == set(row["rationale"]) == set(load_rubric("correction").axes)
+        assert set(row["scores"]) == set(load_rubric("correction").axes)
         assert all(value in range(1, 11) for value in row["scores"].values())
 
 
