@@ -1,6 +1,8 @@
-"""Experiments: a notebook rerun by papermill over a grid of parameters."""
+"""Experiments: a notebook rerun by papermill over a grid of parameters, and what notebooks need for that."""
 
-from judgelab.experiments.choices import names, pick_judge, pick_judges
+from judgelab.experiments import show
+from judgelab.experiments.answers import against_the_bar, what_it_costs
+from judgelab.experiments.choices import is_live, names, pick_judge, pick_judges
 from judgelab.experiments.runner import run
 
-__all__ = ["names", "pick_judge", "pick_judges", "run"]
+__all__ = ["against_the_bar", "is_live", "names", "pick_judge", "pick_judges", "run", "show", "what_it_costs"]

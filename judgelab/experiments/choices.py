@@ -6,7 +6,7 @@ from judgelab import judges
 
 Names = str | Sequence[str] | None
 RECORDINGS_NOTE = (
-    "llm-a and llm-b are bundled recordings, model-labelled by the model family that also wrote the items. "
+    "llm-a and llm-b are bundled recordings, model-labelled by the model family that wrote the items.\n"
     "Set JUDGE_MODEL to examine your own judge."
 )
 
@@ -15,14 +15,13 @@ def names(given: Names) -> list[str]:
     return [name for name in ([given] if isinstance(given, str) else given or []) if name]
 
 
-def pick_judges(given: Names, *, at_least: int = 1) -> list[str]:
+def pick_judges(given: Names, *, rival: str | None = None) -> list[str]:
     """The named judges, else JUDGE_MODEL, else the embedded ones; and it prints which they are.
 
-    Embedded judges fill the list up to `at_least`, so that a lone judge has something to be compared with.
+    `rival` joins a lone judge, so that there is something to compare it with.
     """
     picked = names(given) or judges.default_judges()
-    spare = [name for name in judges.EMBEDDED if name not in picked]
-    return _announced(picked + spare[: max(0, at_least - len(picked))])
+    return _announced([*picked, rival] if rival and len(picked) == 1 else picked)
 
 
 def pick_judge(given: str | None) -> str:
@@ -30,8 +29,13 @@ def pick_judge(given: str | None) -> str:
     return _announced([given or judges.default_judges()[0]])[0]
 
 
-def is_bundled_recording(name: str) -> bool:
-    return name in judges.EMBEDDED and name.startswith("recorded:")
+def is_live(judge: str) -> bool:
+    """Whether the judge reads a prompt, and so can score texts that nobody recorded."""
+    return not judge.startswith(("recorded:", "run:", "baseline:"))
+
+
+def is_bundled_recording(judge: str) -> bool:
+    return judge in judges.EMBEDDED and judge.startswith("recorded:")
 
 
 def _announced(picked: list[str]) -> list[str]:

@@ -15,6 +15,7 @@ from judgelab import judges
 from judgelab.data import files, workspace
 from judgelab.data.documents import Document, read_yaml, validate
 from judgelab.errors import InputError, nearest
+from judgelab.experiments.keys import without_keys
 from judgelab.rubric import load_rubric
 from judgelab.scoring import guard
 
@@ -41,6 +42,7 @@ def load_experiment(name: str | os.PathLike[str], overrides: Mapping[str, Any]) 
     """`name` is an experiment file, or a notebook to run once.
 
     An override replaces a parameter or a grid axis. A list given for a text parameter is a new axis.
+    An empty `judge` axis stands for the default judges.
     """
     path = workspace.find(name, "experiments")
     is_notebook = path.suffix == ".ipynb"
@@ -50,8 +52,12 @@ def load_experiment(name: str | os.PathLike[str], overrides: Mapping[str, Any]) 
     defaults = _defaults(notebook)
     choices = {key: [value] for key, value in (file.parameters or {}).items()}
     choices |= file.grid or {}
+    if choices.get("judge") == []:
+        choices["judge"] = list(judges.default_judges())
     for key, value in overrides.items():
-        key = f"{key}s" if key not in defaults and f"{key}s" in defaults else key  # --judge also sets `judges`
+        if f"{key}s" in defaults and key not in (file.grid or {}):  # --judge also sets `judges`
+            choices.pop(key, None)
+            key = f"{key}s"
         choices[key] = value if isinstance(value, list) and isinstance(defaults.get(key), str) else [value]
     for key, values in choices.items():
         if key not in defaults:
@@ -92,10 +98,7 @@ def _defaults(notebook: Path) -> dict[str, Any]:
 def _checked(name: str, value: Any, default: Any) -> Any:
     """The value in the type of its default, once it is known to be no secret and to name things that exist."""
     text = to_json({name: value}).decode()
-    secrets = (
-        v for k, v in os.environ.items() if len(v) >= 8 and k.upper().endswith(("KEY", "TOKEN", "SECRET", "PASSWORD"))
-    )
-    if guard.redact(text) != text or any(secret in text for secret in secrets):
+    if guard.redact(text) != text or without_keys(text) != text:
         raise InputError(
             f'the parameter "{name}" looks like a secret, and parameters are saved; use an environment variable'
         )
@@ -111,7 +114,9 @@ def _checked(name: str, value: Any, default: Any) -> Any:
             f'the parameter "{name}" must be a {type(default).__name__}, like its default {default!r}'
         ) from None
     for each in filter(None, value if isinstance(value, list) else [value]):
-        if name in ("judge", "judges") and not str(each).startswith("run:"):
+        if name in ("judge", "judges", "rubric", "rubrics", "golden") and not isinstance(each, str):
+            raise InputError(f'the parameter "{name}" takes names, and {each!r} is none; put it in quotes')
+        if name in ("judge", "judges") and not each.startswith("run:"):
             judges.resolve(each)
         elif name in ("rubric", "rubrics"):
             load_rubric(each)

@@ -7,6 +7,7 @@ import re
 import secrets
 import subprocess
 import sys
+import warnings
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -17,9 +18,12 @@ from typing import Any
 import yaml
 from pydantic_core import from_json
 
-from judgelab import judges, tracking
+from judgelab import tracking
 from judgelab.data import workspace
+from judgelab.errors import InputError
+from judgelab.experiments.choices import RECORDINGS_NOTE, is_bundled_recording
 from judgelab.experiments.definition import Experiment, load_experiment
+from judgelab.experiments.keys import without_keys
 from judgelab.report.blocks import Block, Intervals, Note, Report, Table
 from judgelab.report.progress import ProgressBar
 from judgelab.scoring import guard
@@ -59,11 +63,9 @@ def run(
         tracking.warm_up()
     stamp = f"{datetime.datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
     folder = workspace.state("runs", plan.name, stamp)
-    env = {
-        **os.environ,
-        "JUDGELAB_HOME": str(workspace.root()),
-        **({"JUDGELAB_SCHEDULER": scheduler} if scheduler else {}),
-    }
+    env = {**os.environ, "JUDGELAB_HOME": str(workspace.root()), "TQDM_DISABLE": "1"}
+    if scheduler:
+        env["JUDGELAB_SCHEDULER"] = scheduler
     cells = [_cell(plan, number, folder) for number in range(len(plan.cells))]
     bar = ProgressBar("notebooks")
     bar(0, len(cells))
@@ -86,7 +88,8 @@ def run(
 
 def _cell(plan: Experiment, number: int, folder: Path) -> Cell:
     parameters = plan.cells[number]
-    name = " / ".join(str(parameters[key]) for key in plan.varied) or plan.notebook.stem
+    values = (parameters[key] for key in plan.varied)
+    name = " / ".join(", ".join(map(str, v)) if isinstance(v, list) else str(v) for v in values) or plan.notebook.stem
     slug = re.sub(r"[^\w@.]+", "-", name).strip("-")[:60]
     return Cell(secrets.token_hex(8), name, parameters, folder / f"{number + 1}-{slug}.ipynb")
 
@@ -95,25 +98,23 @@ def _execute(notebook: Path, cell: Cell, env: Mapping[str, str]) -> Cell:
     command = [sys.executable, "-m", "papermill", str(notebook), str(cell.notebook), "--no-progress-bar"]
     command += ["--no-request-save-on-cell-execute"]
     if cell.parameters:
-        command += [
-            "--parameters_base64",
-            base64.b64encode(yaml.safe_dump(cell.parameters).encode()).decode(),
-        ]
+        command += ["--parameters_base64", base64.b64encode(yaml.safe_dump(cell.parameters).encode()).decode()]
     env = {**env, logbook.CELL_VARIABLE: cell.id}
     ended = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
-    cells = from_json(cell.notebook.read_bytes())["cells"] if cell.notebook.exists() else []
-    outputs = [each["outputs"] for each in cells if each.get("outputs")]
+    outputs = []
+    if cell.notebook.exists():
+        saved = without_keys(cell.notebook.read_text(encoding="utf-8"))  # a cell or a traceback may print one
+        cell.notebook.write_text(saved, encoding="utf-8")
+        outputs = [each["outputs"] for each in from_json(saved)["cells"] if each.get("outputs")]
     if ended.returncode == 0:
         printed = ["".join(out["text"]) for last in outputs[-1:] for out in last if out.get("name") == "stdout"]
         return replace(cell, answer="".join(printed).strip())
     for error in (out for each in outputs for out in each if out["output_type"] == "error"):
         ours = error["ename"] in ("InputError", "JudgeError")
-        return replace(
-            cell,
-            error=guard.redact(("" if ours else f"{error['ename']}: ") + error["evalue"]),
-            bad_input=ours,
-        )
-    return replace(cell, error=guard.redact(ended.stderr.strip().rpartition("\n")[2] or "papermill was stopped"))
+        cause = error["evalue"] if ours else f"{error['ename']}: {error['evalue']}"
+        return replace(cell, error=guard.redact(cause), bad_input=ours)
+    cause = ended.stderr.strip().rpartition("\n")[2] or "papermill was stopped"
+    return replace(cell, error=guard.redact(without_keys(cause)))
 
 
 def _publish(cell: Cell, exporter: Any) -> list[dict[str, Any]]:
@@ -122,8 +123,12 @@ def _publish(cell: Cell, exporter: Any) -> list[dict[str, Any]]:
         return []
     page = cell.notebook.with_suffix(".html")
     page.write_text(exporter.from_filename(str(cell.notebook))[0], encoding="utf-8")
-    runs = history.run_records({"cell": cell.id})
-    tracking.attach([run["run_id"] for run in runs], [cell.notebook, page])
+    try:
+        runs = history.run_records({"cell": cell.id})
+        tracking.attach([run["run_id"] for run in runs], [cell.notebook, page])
+    except (InputError, SidecarError) as error:
+        warnings.warn(f"{cell.notebook.name} ran, but was not logged: {error}", logbook.TrackingWarning, stacklevel=3)
+        return []
     return [{**run, "cell": cell.name} for run in reversed(runs)]
 
 
@@ -149,46 +154,39 @@ class ExperimentRun(Result):
         return {**about, "cells": self.cells, "failed": len(self.failed), "runs": self.runs}
 
     def records(self) -> list[dict[str, Any]]:
-        """Each exam once, best first; or every run, where there is no exam."""
-        exams = {(r["judge"], r["rubric"], r["data"]): r for r in self.runs if r["kind"] == "exam"}
+        """Each exam once, best first within its golden set; or every run, where there is no exam."""
+        about = ("judge", "rubric", "data")
+        exams = {tuple(r.get(name) for name in (*about, "n", "accuracy")): r for r in self.runs if r["kind"] == "exam"}
         lines = [
-            {name: run[name] for name in ("judge", "rubric", "data")}
-            | {"accuracy": _accuracy(run), "kappa": run["kappa"], "cost_per_1000": run["cost_per_1000"]}
-            for run in sorted(exams.values(), key=lambda run: (not run["complete"], -(run["accuracy"] or 0)))
+            {name: run[name] for name in about}
+            | {"accuracy": _estimate(run, "accuracy"), "kappa": _estimate(run, "kappa")}
+            | {"cost_per_1000": run["cost_per_1000"], "state": None if run["complete"] else "incomplete"}
+            for run in sorted(exams.values(), key=lambda r: (r["data"], not r["complete"], -(r["accuracy"] or 0)))
         ]
-        return lines or [{name: run[name] for name in ("kind", "judge", "rubric", "data")} for run in self.runs]
+        return lines or [{name: run[name] for name in ("kind", *about)} for run in self.runs]
 
     def report(self) -> Report:
         ran = f"{len(self.cells) - len(self.failed)} of {len(self.cells)} notebooks ran"
         blocks: list[Block] = [Note(f"{ran}, with {len(self.runs)} MLflow runs and {self.calls:,} calls.", "quiet")]
-        if any(judge in judges.EMBEDDED[:2] for run in self.runs for judge in (run["judge"] or "").split(", ")):
-            blocks.append(
-                Note(
-                    "llm-a and llm-b are bundled, model-labelled recordings. Set JUDGE_MODEL to examine yours.",
-                    "quiet",
-                )
-            )
+        if any(is_bundled_recording(judge) for run in self.runs for judge in (run["judge"] or "").split(", ")):
+            blocks.append(Note(RECORDINGS_NOTE, "quiet"))
         for cell in self.cells:
-            name = f"{cell.name}: " if len(self.cells) > 1 else ""
-            blocks.append(Note(f"{name}failed: {cell.error}", "warning") if cell.error else Note(name + cell.answer))
+            said = Note(f"Failed: {cell.error}", "warning") if cell.error else Note(cell.answer or "It ran.")
+            blocks += [Note(cell.name if len(self.cells) > 1 else "Answer", "heading"), said]
         lines = self.records()
         accuracy = {f"{r['judge']} / {r['rubric']} / {r['data']}": r["accuracy"] for r in lines if "accuracy" in r}
-        blocks += [Table("Scorecard", lines), Intervals("Accuracy", accuracy, plot_only=True)]
-        where = (
-            self.folder.relative_to(workspace.root()) if self.folder.is_relative_to(workspace.root()) else self.folder
-        )
-        blocks.append(
-            Note(
-                f"Next: open the executed notebooks in {where}, or run `judgelab ui` to compare the runs.",
-                "answer",
-            )
-        )
+        blocks += [Table("Scorecard" if accuracy else "Runs", lines), Intervals("Accuracy", accuracy, plot_only=True)]
+        root = workspace.root()
+        where = self.folder.relative_to(root) if self.folder.is_relative_to(root) else self.folder
+        blocks += [
+            Note("Next: run `judgelab ui` to compare the runs, or open the executed notebooks.", "answer"),
+            Note(f"They are in {where}, also as HTML.", "quiet"),
+        ]
         return Report(f"Experiment: {self.signature.data}", blocks)
 
 
-def _accuracy(run: Mapping[str, Any]) -> Estimate:
-    if run["accuracy"] is None:
-        return Estimate.undefined("the run is incomplete")
-    return Estimate(
-        run["accuracy"], run["accuracy_low"], run["accuracy_high"], int(run["n"]), "as logged", percent=True
-    )
+def _estimate(run: Mapping[str, Any], name: str) -> Estimate:
+    if run.get(name) is None:
+        return Estimate.undefined("it could not be computed" if run["complete"] else "the run is incomplete")
+    value, low, high = (run.get(name + end) for end in ("", "_low", "_high"))
+    return Estimate(value, low, high, int(run["n"]), "as logged", percent=name == "accuracy")

@@ -1,16 +1,19 @@
 """The parts of a report."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from judgelab.stats import Estimate
 
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
 
 @dataclass(frozen=True)
 class Note:
     text: str
-    tone: Literal["plain", "quiet", "answer", "warning"] = "plain"
+    tone: Literal["plain", "quiet", "heading", "answer", "warning"] = "plain"
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,10 @@ class Table:
 
     @property
     def header(self) -> list[str]:
-        return list(dict.fromkeys(name for row in self.rows[:500] for name in row))
+        """A column with nothing in it, such as the cost of a judge with no prices, is left out."""
+        rows = self.rows[:500]
+        names = dict.fromkeys(name for row in rows for name in row)
+        return [name for name in names if any(row.get(name) is not None for row in rows)]
 
     def shown(self, most: int) -> tuple[str, list[list[str]]]:
         """The title, and the first rows as text."""
@@ -87,12 +93,19 @@ class Report:
     blocks: Sequence[Block]
 
 
+def printable(text: object) -> str:
+    """Users' text with no escape sequence, and nothing that turns the rest of the line around."""
+    return _CONTROL.sub("�", str(text).replace("\r\n", "\n"))
+
+
 def cell(value: object) -> str:
     if value is None:
         return "–"
     if isinstance(value, Estimate):
         return str(value).partition(" n=")[0] if value.value is not None else "undefined"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, float):
         return f"{value:z.3g}" if abs(value) < 1 else f"{value:,.2f}".rstrip("0").rstrip(".")
-    text = str(value)
+    text = printable(value)
     return text if len(text) <= 300 else text[:300] + "…"

@@ -1,6 +1,7 @@
 """Reports as figures: intervals, confusion matrices, and judge against judge."""
 
 import io
+import unicodedata
 from collections import Counter
 from functools import cache
 from importlib import metadata
@@ -12,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from judgelab.report.blocks import Intervals, Matrix, Report, Scatter, cell
+from judgelab.report.blocks import Intervals, Matrix, Report, Scatter, cell, printable
 
 _BLUE, _GREY = "#2563eb", "#8b93a1"
 _MOST_PANELS = 6
@@ -26,7 +27,7 @@ class Plot(Figure):
         return buffer.getvalue()
 
     def __repr__(self) -> str:
-        return f"<plot: {self.get_suptitle()}>"
+        return f"<plot: {self.get_suptitle() or ', '.join(axes.get_title('left') for axes in self.axes)}>"
 
 
 @cache
@@ -46,12 +47,15 @@ def plot(report: Report) -> Plot:
     style: Any = {"font.family": _fonts(), "font.size": 9, "text.parse_math": False, "axes.titlelocation": "left"}
     with matplotlib.rc_context(style):
         figure = Plot(figsize=(11 if across == 2 else 7.5, 0.5 + sum(heights)), layout="constrained")
-        figure.suptitle(report.title, x=0.01, ha="left", fontsize=11)
+        if report.title:
+            figure.suptitle(_label(report.title, 120), x=0.01, ha="left", fontsize=11)
+        if not panels:
+            figure.text(0.01, 0.1, "This result has nothing to plot.", color=_GREY)
         grid = figure.add_gridspec(len(rows), across, height_ratios=heights, hspace=0.08) if rows else None
         for number, block in enumerate(panels):
             assert grid
             axes = figure.add_subplot(grid[divmod(number, across)])
-            axes.set_title(block.title, fontsize=10)
+            axes.set_title(_label(block.title, 80), fontsize=10)
             axes.spines[["top", "right"]].set_visible(False)
             if isinstance(block, Intervals):
                 _intervals(axes, block)
@@ -60,6 +64,12 @@ def plot(report: Report) -> Plot:
             else:
                 _scatter(axes, block)
     return figure
+
+
+def _label(text: str, most: int = 48) -> str:
+    """One line that leaves room for the plot. Composed, since the font has no loose Hangul letters."""
+    line = " ".join(unicodedata.normalize("NFC", printable(text)).split())
+    return line if len(line) <= most else f"{line[: most // 2]}…{line[-(most // 2) :]}"
 
 
 def _size(block: Intervals | Matrix | Scatter) -> float:
@@ -75,15 +85,10 @@ def _intervals(axes: Axes, block: Intervals) -> None:
         if estimate.low is not None and estimate.high is not None:
             axes.hlines(line, estimate.low, estimate.high, colour, linewidth=5, alpha=0.35)
         if estimate.value is not None:
-            axes.plot(
-                estimate.value,
-                line,
-                "o",
-                color=colour,
-                clip_on=block.position(estimate.value) == 0 and estimate.value < 0,
-            )
+            low, high = block.limits
+            axes.plot(min(high, max(low, estimate.value)), line, "o", color=colour, clip_on=False)
         axes.text(1.03, line, cell(estimate), transform=axes.get_yaxis_transform(), va="center", fontsize=8)
-    axes.set_yticks(range(len(block.estimates)), list(block.estimates))
+    axes.set_yticks(range(len(block.estimates)), [_label(name) for name in block.estimates])
     axes.set(xlim=block.limits, ylim=(len(block.estimates) - 0.5, -0.5))
     axes.grid(axis="x", alpha=0.25)
     if block.span is None:
@@ -98,8 +103,8 @@ def _matrix(axes: Axes, block: Matrix) -> None:
     for i, row in enumerate(block.grid):
         for j, n in enumerate(row):
             axes.text(j, i, str(n), ha="center", va="center", color="white" if shares[i][j] > 0.65 else "black")
-    axes.set_xticks(range(len(block.columns)), block.columns)
-    axes.set_yticks(range(len(block.counts)), list(block.counts))
+    axes.set_xticks(range(len(block.columns)), [_label(name) for name in block.columns])
+    axes.set_yticks(range(len(block.counts)), [_label(name) for name in block.counts])
     axes.set(xlabel=block.across, ylabel=block.down)
 
 
@@ -110,4 +115,4 @@ def _scatter(axes: Axes, block: Scatter) -> None:
     axes.scatter(xs, ys, s=[12 + 180 * (n - 1) / most for n in spots.values()], color=_BLUE, alpha=0.4, linewidths=0)
     ends = [min(*xs, *ys), max(*xs, *ys)]
     axes.plot(ends, ends, color=_GREY, linewidth=0.8)
-    axes.set(xlabel=block.names[0], ylabel=block.names[1])
+    axes.set(xlabel=_label(block.names[0]), ylabel=_label(block.names[1]))

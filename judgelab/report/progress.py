@@ -1,5 +1,6 @@
 """The progress bar: text in a terminal, a widget in Jupyter, and nothing for a quick run."""
 
+import os
 from typing import Any
 
 
@@ -12,9 +13,9 @@ class ProgressBar:
         if self._bar is None:
             from tqdm.auto import tqdm
 
-            self._bar = tqdm(total=total, unit=f" {self._unit}", delay=0.5, leave=False, disable=None)
-        else:
-            self._bar.update()
+            off = True if os.environ.get("TQDM_DISABLE") else None  # None: off unless someone is watching
+            self._bar = tqdm(total=total, unit=f" {self._unit}", delay=0.5, leave=False, disable=off)
+        self._bar.update(done - self._bar.n)
 
     def close(self) -> None:
         if self._bar is not None:

@@ -1,54 +1,59 @@
 """Reports as text."""
 
 import io
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.table import Table as Grid
 from rich.text import Text
 
-from judgelab.report.blocks import Block, Intervals, Matrix, Note, Report, Table
+from judgelab.report.blocks import Block, Intervals, Matrix, Note, Report, Table, printable
 from judgelab.stats import Estimate
 
-_STYLES = {"plain": "", "quiet": "dim", "answer": "bold", "warning": "yellow"}
+_STYLES = {"plain": "", "quiet": "dim", "heading": "bold", "answer": "bold", "warning": "yellow"}
 _BAR = 24
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_PROSE = 40  # a cell wider than this is running text
 
 
 def show(report: Report, console: Console | None = None) -> None:
     console = console or Console()
     if not console.is_terminal and console.width == 80:  # a log or a pipe has no width of its own
         console.width = 120
-    console.print(_text(report.title, "bold"))
+    if report.title:
+        console.print(_text(report.title, "bold"))
     after_note = True
     for block in report.blocks:
-        if parts := _parts(block):
-            if not (after_note and isinstance(block, Note)):
+        if parts := _parts(block, console.width):
+            if not (after_note and isinstance(block, Note) and block.tone != "heading"):
                 console.print()
             for part in parts:
-                console.print(part, soft_wrap=isinstance(part, Text))
+                # A terminal would break a line inside a word; in a log, a line stays whole for grep.
+                console.print(part, soft_wrap=isinstance(part, Text) and not console.is_terminal)
             after_note = isinstance(block, Note)
 
 
 def as_text(report: Report) -> str:
     buffer = io.StringIO()
-    show(report, Console(file=buffer, width=110, color_system=None, force_jupyter=False, legacy_windows=False))
-    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
+    show(report, Console(file=buffer, width=110, force_terminal=False, force_jupyter=False, legacy_windows=False))
+    return "\n".join(line.rstrip() for line in buffer.getvalue().strip("\n").splitlines())
 
 
 def _text(text: object, style: str = "") -> Text:
     """Users' text is never markup, and never an escape sequence."""
-    return Text(_CONTROL.sub("�", str(text)), style)
+    return Text(printable(text), style)
 
 
-def _parts(block: Block) -> list[RenderableType]:
+def _parts(block: Block, width: int) -> list[RenderableType]:
     match block:
         case Note():
             return [_text(block.text, _STYLES[block.tone])]
         case Intervals() if block.estimates and not block.plot_only:
             grid = Grid.grid(padding=(0, 2))
+            grid.add_column(overflow="fold")
+            grid.add_column(no_wrap=True)
+            grid.add_column(overflow="fold")
             for name, estimate in block.estimates.items():
                 style = "dim" if name in block.muted else ""
                 grid.add_row(
@@ -59,17 +64,38 @@ def _parts(block: Block) -> list[RenderableType]:
             return [_text(block.title, "bold"), grid]
         case Table() if block.rows:
             title, rows = block.shown(block.most)
-            return [*([_text(title, "bold")] if title else []), _grid(block.header, rows)]
+            return [*([_text(title, "bold")] if title else []), _table(block.header, rows, width)]
         case Matrix() if block.counts:
-            lines = ([name, *counts] for name, counts in zip(block.counts, block.grid, strict=True))
-            return [
-                _text(block.title, "bold"),
-                _grid([f"{block.down} \\ {block.across}", *block.columns], lines),
-            ]
+            lines = [[name, *map(str, counts)] for name, counts in zip(block.counts, block.grid, strict=True)]
+            return [_text(block.title, "bold"), _grid([f"{block.down} \\ {block.across}", *block.columns], lines)]
     return []
 
 
-def _grid(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Grid:
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]], width: int) -> Grid:
+    """Where a table is too wide, several columns of prose go under each other, and bounds under their value."""
+    widths = [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
+    if sum(widths) + 2 * len(widths) <= width:
+        return _grid(header, rows)
+    if sum(each > _PROSE for each in widths) > 1:
+        return _cards(header, rows, [each > _PROSE // 2 for each in widths])
+    return _grid(header, [[text.replace(" [", "\n[") if text.endswith("]") else text for text in row] for row in rows])
+
+
+def _cards(header: Sequence[str], rows: Sequence[Sequence[str]], long: Sequence[bool]) -> Grid:
+    grid = Grid.grid(padding=(0, 2))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    for row in rows:
+        first, *rest = zip(header, row, long, strict=True)
+        short = [f"{name} {text}" for name, text, is_long in rest if not is_long]
+        grid.add_row(_text(f"  {first[0]}", "dim"), _text("   ".join([first[1], *short]), "cyan"))
+        for name, text, is_long in rest:
+            if is_long:
+                grid.add_row(_text(f"  {name}", "dim"), _text(text))
+    return grid
+
+
+def _grid(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Grid:
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
     for name in header:
         grid.add_column(_text(name), overflow="fold")

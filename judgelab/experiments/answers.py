@@ -1,0 +1,28 @@
+"""Sentences that end a notebook, and stay true whatever the judge did."""
+
+from collections.abc import Sequence
+
+from judgelab.studies.exam import Exam
+
+
+def against_the_bar(exam: Exam, bar: float) -> str:
+    """A decision by the whole interval: an accuracy that is only just over the bar decides nothing."""
+    accuracy, judge = exam.accuracy, exam.signature.judge
+    if not exam.complete or accuracy.low is None or accuracy.high is None:
+        return f"No decision on {judge}: the exam is incomplete, or too small for an interval."
+    if accuracy.low >= bar:
+        return f"Use {judge}: its accuracy, {accuracy}, is clearly above your bar of {bar:.0%}."
+    if accuracy.high < bar:
+        return f"Do not use {judge} yet: its accuracy, {accuracy}, is clearly below your bar of {bar:.0%}."
+    return f"Label more items before you rely on {judge}: at {accuracy}, it may be on either side of {bar:.0%}."
+
+
+def what_it_costs(exams: Sequence[Exam]) -> str:
+    """Only what was measured: a judge with no prices, or a recording with no usage, has no cost to tell."""
+    costs = {exam.signature.judge: exam.scored.cost_per_1000 for exam in exams}
+    known = ", ".join(f"{judge} {cost:.3g}" for judge, cost in costs.items() if cost is not None)
+    unknown = ", ".join(judge for judge, cost in costs.items() if cost is None)
+    sentences = [f"Cost for 1,000 items: {known}."] if known else []
+    if unknown:
+        sentences.append(f"No cost is known for {unknown}; a live judge takes its prices from judgelab.yaml.")
+    return " ".join(sentences)

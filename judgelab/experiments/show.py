@@ -1,0 +1,86 @@
+"""Small views for a notebook's cells, in the look of the scorecards. Each has `.plot()` and `.to_frame()`."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from judgelab.data import workspace
+from judgelab.data.tables import read_table
+from judgelab.report.blocks import Block, Intervals, Matrix, Report, Table
+from judgelab.scoring import guard
+from judgelab.scoring.scored import Signature
+from judgelab.stats import Estimate
+from judgelab.studies.exam import Exam
+from judgelab.studies.result import Result
+
+
+class View(Result):
+    kind = "view"
+
+    def __init__(self, rows: Sequence[Mapping[str, Any]], *blocks: Block) -> None:
+        super().__init__(Signature())
+        self._rows, self._blocks = rows, blocks
+
+    def report(self) -> Report:
+        return Report("", self._blocks)
+
+    def figures(self) -> dict[str, Any]:
+        return {"rows": self._rows}
+
+    def records(self) -> Sequence[Mapping[str, Any]]:
+        return self._rows
+
+
+def table(title: str, rows: Iterable[Mapping[str, Any]], most: int = 20) -> View:
+    rows = list(rows)
+    return View(rows, Table(title, rows or [{"": "none"}], most))
+
+
+def intervals(title: str, estimates: Mapping[str, Estimate], muted: Sequence[str] = ()) -> View:
+    rows = [{"name": name, "estimate": estimate} for name, estimate in estimates.items()]
+    return View(rows, Intervals(title, estimates, muted=muted))
+
+
+def accuracy(exams: Sequence[Exam], measure: str = "accuracy") -> View:
+    """Several exams on one axis: overall, and then in each bucket."""
+    named = _named(exams)
+    blocks = [Intervals(measure.replace("_", " ").capitalize(), {n: getattr(e, measure) for n, e in named.items()})]
+    for label in dict.fromkeys(label for exam in exams for label in exam.buckets):
+        shares = {name: exam.buckets[label][measure] for name, exam in named.items() if label in exam.buckets}
+        blocks.append(Intervals(f"On {label} items", shares))
+    rows = [{"exam": name, **{block.title: block.estimates.get(name) for block in blocks}} for name in named]
+    return View(rows, *blocks)
+
+
+def confusion(exams: Sequence[Exam]) -> View:
+    """Where each label's items went, in each exam."""
+    named = _named(exams)
+    rows = [{"exam": name, "label": label, **row} for name, e in named.items() for label, row in e.confusion.items()]
+    return View(rows, *(Matrix(name, exam.confusion, "label", "verdict") for name, exam in named.items()))
+
+
+def items(title: str, ids: Iterable[str], before: Exam, after: Exam, most: int = 3) -> View:
+    """Items with their texts, the later exam's scores, and the verdict in each of two exams."""
+    old, new = ({rows[0].item.id: rows[0] for rows in exam.scored.by_item} for exam in (before, after))
+    rows = (
+        {"id": row.item.id, "label": row.item.label, **row.item.fields}
+        | {"scores": ", ".join(f"{axis} {score:g}" for axis, score in (row.answer.scores or {}).items())}
+        | {"verdict": " → ".join(each.verdict or each.answer.status for each in (old[row.item.id], row))}
+        for row in (new[name] for name in ids)
+    )
+    return table(title, rows, most)
+
+
+def sheet(source: str | os.PathLike[str], most: int = 5, **reading: Any) -> View:
+    """The first rows of a file, under its own headers. `reading` is `encoding` or `sheet`."""
+    path = workspace.find(source, "golden")
+    read = read_table(path, [], **reading)
+    first = range(min(most, len(read.rows)))
+    rows = [{read.headers[name]: guard.redact(cells[n] or "") for name, cells in read.columns.items()} for n in first]
+    return table(f"{path.name}: {len(read.rows):,} rows, of which the first {len(rows)}", rows, most)
+
+
+def _named(exams: Sequence[Exam]) -> dict[str, Exam]:
+    """Each exam under the parts of its signature that set it apart."""
+    parts = [part for part in ("judge", "rubric", "data") if len({getattr(e.signature, part) for e in exams}) > 1]
+    return {" / ".join(getattr(exam.signature, part) for part in parts or ["judge"]): exam for exam in exams}
