@@ -1,0 +1,51 @@
+"""Seeded inputs. Each pair carries a serial number, so no two are alike and the server can tell them apart."""
+
+import json
+import random
+from pathlib import Path
+
+LABELS = ("good_fix", "missed", "overcorrected")  # of serial numbers 0, 1, 2, 3, ... in turn
+AXES = ("meaning", "naturalness", "improvement", "restraint")
+_WHO = ("영업팀에서", "담당자가", "고객 센터에서", "물류 창고에서", "협력 업체가", "본사에서")
+_WHEN = ("어제 오후에", "오늘 아침에", "지난 금요일에", "회의가 끝난 뒤에", "점심시간 전에")
+_WHAT = ("견적서를", "배송 일정을", "계약 조건을", "재고 목록을", "환불 내역을", "점검 결과를")
+_ENDINGS = (  # with an error, mended, and rewritten for no reason
+    ("확인했으니 금새 처리될 것입니다", "확인했으니 금세 처리될 것입니다", "살펴본 바 조속한 처리가 예상됩니다"),
+    ("보냈는데 몇일 더 걸린다고 합니다", "보냈는데 며칠 더 걸린다고 합니다", "송부하였으나 지연이 불가피합니다"),
+    ("고쳐서 이제 진행해도 되요", "고쳐서 이제 진행해도 돼요", "수정 완료하여 진행 가능합니다"),
+    ("검토했지만 바로 답할수 없습니다", "검토했지만 바로 답할 수 없습니다", "검토 중이오니 양해 바랍니다"),
+)
+
+
+def pairs(folder: Path, count: int, first: int = 0, labelled: bool = False) -> Path:
+    rng, path = random.Random(first), folder / f"{'golden' if labelled else 'pairs'}-{first}-{count}.jsonl"
+    with path.open("w", encoding="utf-8") as file:
+        for serial in range(first, first + count):
+            start = f"주문 K{serial} 건은 {rng.choice(_WHO)} {rng.choice(_WHEN)} {rng.choice(_WHAT)}"
+            wrong, mended, rewritten = rng.choice(_ENDINGS)
+            revisions = (f"{start} {mended}.", f"{start}, {wrong}.", f"{start} {rewritten}.")
+            item = {"id": f"i{serial}", "original": f"{start} {wrong}.", "revised": revisions[serial % 3]}
+            label = {"label": LABELS[serial % 3]} if labelled else {}
+            print(json.dumps(item | label, ensure_ascii=False), file=file)
+    return path
+
+
+def document(folder: Path, lines: int) -> Path:
+    rng, path = random.Random(0), folder / f"plan-{lines}.md"
+    steps = (f"{n + 1}. 주문 K{n} 건은 {rng.choice(_WHO)} {rng.choice(_WHAT)} 확인한다.\n" for n in range(lines))
+    path.write_text("".join(steps), encoding="utf-8")
+    return path
+
+
+def ratings(folder: Path, items: int) -> Path:
+    """Three humans and two judges rate each item on four axes."""
+    rng, path = random.Random(0), folder / f"ratings-{items}.csv"
+    raters = {"h1": "human", "h2": "human", "h3": "human", "j1": "judge", "j2": "judge"}
+    with path.open("w", encoding="utf-8") as file:
+        print("item,axis,rater,kind,score", file=file)
+        for item in range(items):
+            for axis in AXES:
+                quality = rng.uniform(1, 5)
+                for rater, kind in raters.items():
+                    print(f"i{item},{axis},{rater},{kind},{min(5, max(1, round(rng.gauss(quality, 0.8))))}", file=file)
+    return path
