@@ -18,8 +18,10 @@ dependencies:
   - markupsafe>=2.1.5
   - matplotlib-base>=3.9.2
   - mlflow>=3.10.1
+  - nbclient>=0.10
   - nbconvert>=7.16.6
-  - numpy>=1.26.4
+  - nbformat>=5.10.4
+  - numpy>=2.0.2
   - openai>=2.29
   - openpyxl>=3.1.2
   - pandas>=2.2.2
@@ -32,6 +34,7 @@ dependencies:
   - rich>=14.2
   - scikit-learn>=1.5
   - scipy>=1.13
+  - sqlalchemy>=2.0.30
   - tqdm>=4.66.3
   - xlsxwriter>=3.2
   - pip
