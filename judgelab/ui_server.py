@@ -1,16 +1,15 @@
 """Starts the MLflow UI on loopback, on the workspace's store."""
 
+import html
 import os
-import signal
 import socket
 import subprocess
-import sys
 import time
 import urllib.request
 from contextlib import suppress
 from dataclasses import dataclass
 
-from judgelab import tracking
+from judgelab import sidecar, tracking
 from judgelab.data import workspace
 from judgelab.errors import InputError
 from judgelab.report import links
@@ -18,6 +17,11 @@ from judgelab.sidecar import SidecarError
 from judgelab.studies import logbook
 
 _START_SECONDS = 120
+_UNUSED = {
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # job runners would take 1.5 GB and double the start-up
+    "MLFLOW_ENABLE_AI_GATEWAY": "false",  # it would offer the keys in the environment to any local user
+    "MLFLOW_MODEL_CATALOG_URI": "",  # a price list that the server would download
+}
 
 
 @dataclass(frozen=True)
@@ -31,11 +35,11 @@ class Ui:
 
     def stop(self) -> None:
         if self.process and self.process.poll() is None:
-            if sys.platform == "win32":
-                subprocess.run(["taskkill", "/F", "/T", "/PID", str(self.process.pid)], capture_output=True)
-            else:
-                os.killpg(self.process.pid, signal.SIGTERM)  # MLflow runs the server as a child of its own
-            self.process.wait()
+            sidecar.end_with_children(self.process.pid)  # MLflow runs the server as a child of its own
+            self.process.communicate()
+
+    def _repr_html_(self) -> str:
+        return f'<a href="{html.escape(self.url)}" target="_blank">Judges, best first</a>'
 
     def __enter__(self) -> "Ui":
         return self
@@ -45,9 +49,12 @@ class Ui:
 
 
 def ui(port: int | None = None) -> Ui:
-    """Start the UI, and return once it answers. With no port: the last one, or else any that is free."""
+    """Start the UI, and return once it answers. It stops with this process.
+
+    With no port, it takes the last one, or else any that is free.
+    """
     try:
-        experiment = tracking.experiment_id()
+        uri, experiment = tracking.store()
     except SidecarError as error:
         raise InputError(logbook.trouble(error)) from None
     if links.remote():
@@ -57,14 +64,10 @@ def ui(port: int | None = None) -> Ui:
         raise InputError(f"port {port} is in use; give --port another, or leave it out")
     links.port_file().write_text(str(chosen))
     log = workspace.state() / "ui.log"
-    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", tracking.Place.here().uri]
-    command += ["--host", "127.0.0.1", "--port", str(chosen), "--workers", "1"]
-    # Job runners would take 1.5 GB and double the start-up, and judgelab has no jobs.
-    env = {**tracking.QUIET, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", **os.environ}
+    arguments = ["server", "--backend-store-uri", uri, "--host", "127.0.0.1", "--port", str(chosen), "--workers", "1"]
+    env = {**tracking.QUIET, **_UNUSED, **os.environ}
     with log.open("wb") as output:
-        process = subprocess.Popen(
-            command, env=env, cwd=log.parent, stdout=output, stderr=output, start_new_session=True
-        )
+        process = sidecar.serve("mlflow", arguments, env=env, cwd=log.parent, stdout=output, stderr=output)
     server = Ui(links.table(experiment, tracking.RANKING_VIEW), process)
     try:
         if _answers(process, chosen):

@@ -39,4 +39,4 @@ def side_by_side(experiment: str, view: str) -> str:
 
 
 def run_report(experiment: str, run_id: str) -> str:
-    return f"{_base()}/#/experiments/{experiment}/runs/{run_id}/artifacts/report.html"
+    return f"{_base()}/#/experiments/{experiment}/runs/{run_id}/artifacts/report.html?workflowType=machine_learning"

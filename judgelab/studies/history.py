@@ -3,7 +3,7 @@
 import datetime
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from pydantic_core import from_json
 
@@ -23,14 +23,15 @@ from judgelab.studies.score import Scores
 if TYPE_CHECKING:
     import pandas as pd
 
-_FIRST = ("accuracy", "accuracy_low", "accuracy_high", "kappa", "cost_per_1000")
+
+def _search(tags: dict[str, str]) -> list[dict[str, Any]]:
+    try:
+        return tracking.search(tags)
+    except SidecarError as error:
+        raise InputError(logbook.trouble(error)) from None
 
 
 def run_records(tags: dict[str, str]) -> list[dict[str, Any]]:
-    try:
-        found = tracking.search(tags)
-    except SidecarError as error:
-        raise InputError(logbook.trouble(error)) from None
     return [
         {
             "run_id": run["run_id"],
@@ -38,11 +39,11 @@ def run_records(tags: dict[str, str]) -> list[dict[str, Any]]:
             "kind": run["tags"]["kind"],
             **{name: run["params"].get(name) for name in ("judge", "rubric", "data")},
             "complete": run["tags"]["complete"] == "true",
-            **dict.fromkeys(_FIRST),
+            **dict.fromkeys(tracking.HEADLINE),
             **run["metrics"],
             "comparison": run["tags"].get("comparison"),
         }
-        for run in found
+        for run in _search(tags)
     ]
 
 
@@ -51,7 +52,9 @@ def runs(kind: str | None = None) -> "pd.DataFrame":
     import pandas as pd
 
     records = [record for record in run_records({}) if kind in (None, record["kind"])]
-    table = frame(records, columns=["run_id", "time", "kind", "judge", "rubric", "data", "complete", *_FIRST])
+    first = ["run_id", "time", "kind", "judge", "rubric", "data", "complete"]
+    table = frame(records, columns=[*first, *tracking.HEADLINE])
+    table = table.astype(dict.fromkeys(tracking.HEADLINE, float))
     return table.assign(time=pd.to_datetime(table["time"], utc=True))
 
 
@@ -67,13 +70,20 @@ def load(run_id: str) -> Result:
             scored = _scored(folder, figures)
             result = Exam(scored, figures.get("min_accuracy")) if kind == Exam.kind else Scores(scored)
         elif kind == Comparison.kind:
-            members = tracking.search({"comparison": run["tags"]["comparison"], "role": "contender"})
-            loaded = [load(member["run_id"]) for member in sorted(members, key=lambda member: member["started"])]
-            result = Comparison([each for each in loaded if isinstance(each, Scores)], figures["fail_if_worse"])
+            result = Comparison(_contenders(run, len(figures["contenders"])), figures["fail_if_worse"])
         else:
-            result = Saved(kind, figures, run["metrics"], (folder / logbook.REPORT).read_text(encoding="utf-8"))
-    result.logged.run_id = run["run_id"]
+            result = Saved(kind, figures, folder)
+    comparison = run["tags"]["comparison"] if kind == Comparison.kind else None
+    logbook.note_run(result, run["experiment"], run["run_id"], comparison)
     return result
+
+
+def _contenders(run: dict[str, Any], expected: int) -> list[Scores]:
+    members = _search({"comparison": run["tags"]["comparison"], "role": "contender"})
+    if len(members) != expected:
+        raise InputError(f"the comparison {run['run_id']} has lost a contender; restore its run in the MLflow UI")
+    members.sort(key=lambda member: int(member["tags"]["position"]))
+    return [cast(Scores, load(member["run_id"])) for member in members]
 
 
 def _scored(folder: Path, figures: dict[str, Any]) -> Scored:
@@ -84,11 +94,17 @@ def _scored(folder: Path, figures: dict[str, Any]) -> Scored:
 
 
 class Saved(Result):
-    kind = "saved"
+    """The figures, table and report of a study that cannot be computed again from its run."""
 
-    def __init__(self, study: str, figures: dict[str, Any], metrics: dict[str, float], page: str) -> None:
+    def __init__(self, kind: str, figures: dict[str, Any], folder: Path) -> None:
         super().__init__(Signature(**figures["signature"]))
-        self._study, self._figures, self._metrics, self._page = study, figures, metrics, page
+        self.kind = kind  # type: ignore[misc]
+        self._figures = figures
+        self._page = (folder / logbook.REPORT).read_text(encoding="utf-8")
+        self._records: list[dict[str, Any]] = []
+        if (folder / tracking.TABLE).exists():
+            table = from_json((folder / tracking.TABLE).read_bytes())
+            self._records = [dict(zip(table["columns"], row, strict=True)) for row in table["data"]]
 
     @property
     def complete(self) -> bool:
@@ -98,14 +114,11 @@ class Saved(Result):
         return self._figures
 
     def records(self) -> list[dict[str, Any]]:
-        return [{"metric": name, "value": value} for name, value in sorted(self._metrics.items())]
+        return self._records
 
     def report(self) -> Report:
         answer = Note(self._figures.get("conclusion", ""), "answer")
-        return Report(
-            f"A saved {self._study}",
-            [Note(str(self.signature), "quiet"), Table("Metrics", self.records()), answer],
-        )
+        return Report(f"A saved {self.kind}", [Note(str(self.signature), "quiet"), Table("", self._records), answer])
 
     def _repr_html_(self) -> str:
         return self._page[self._page.index("<div") : self._page.rindex("</body>")]

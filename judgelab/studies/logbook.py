@@ -1,11 +1,13 @@
 """A result as an MLflow run: its parameters, metrics, tags and files."""
 
+import math
 import os
 import re
 import secrets
 import tempfile
 import warnings
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,7 +21,7 @@ from judgelab.errors import InputError
 from judgelab.report import html, links
 from judgelab.rubric import Rubric
 from judgelab.scoring import guard
-from judgelab.scoring.scored import Scored
+from judgelab.scoring.scored import Row, Scored
 from judgelab.sidecar import SidecarError
 from judgelab.studies.result import Result, with_bounds
 
@@ -38,11 +40,12 @@ def log(result: Result, members: Sequence[Result] = ()) -> None:
     if cell := os.environ.get(CELL_VARIABLE):
         tags["cell"] = cell
     results = [*members, result]
+    roles = [{"role": "contender", "position": str(n)} for n in range(len(members))] + [{}]
     try:
         with tempfile.TemporaryDirectory() as folder:
             runs = [
-                _run(each, Path(folder, str(n)), tags | ({} if each is result else {"role": "contender"}))
-                for n, each in enumerate(results)
+                _run(each, name, tags | role, Path(folder, str(n)))
+                for n, (each, name, role) in enumerate(zip(results, _names(results), roles, strict=True))
             ]
             experiment, ids = tracking.log(runs)
     except (SidecarError, OSError) as error:
@@ -50,18 +53,29 @@ def log(result: Result, members: Sequence[Result] = ()) -> None:
         warnings.warn(message, TrackingWarning, stacklevel=5)
         return
     for each, run_id in zip(results, ids, strict=True):
-        each.logged.run_id = run_id
-        each.logged.links["report"] = links.run_report(experiment, run_id)
-    if members:
-        result.logged.links["comparison"] = links.table(experiment, tags["comparison"])
-        result.logged.links["items side by side"] = links.side_by_side(experiment, tags["comparison"])
+        note_run(each, experiment, run_id, tags.get("comparison") if each is result else None)
+
+
+def note_run(result: Result, experiment: str, run_id: str, comparison: str | None) -> None:
+    """Tell a result where it is in MLflow."""
+    result.logged.run_id = run_id
+    result.logged.links["report"] = links.run_report(experiment, run_id)
+    if comparison:
+        result.logged.links["comparison"] = links.table(experiment, comparison)
+        result.logged.links["items side by side"] = links.side_by_side(experiment, comparison)
 
 
 def trouble(error: Exception) -> str:
-    cause = guard.redact(" ".join(str(error).split()))[:200]
     if server := links.remote():
-        return f"the MLflow server at {server} failed; start it, or correct MLFLOW_TRACKING_URI ({cause})"
-    return f"MLflow could not use its store; check the disk space and MLFLOW_TRACKING_URI ({cause})"
+        return f"the MLflow server at {server} failed; start it, or correct MLFLOW_TRACKING_URI ({_cause(error)})"
+    return f"MLflow could not use its store; check the disk space and MLFLOW_TRACKING_URI ({_cause(error)})"
+
+
+def _cause(error: Exception) -> str:
+    """One short line. A failed request has the reason at the end of a long chain of wrappers."""
+    line = " ".join(str(error).split())
+    reason = re.search(r"(\[(Errno|WinError) -?\d+\] |Read timed out)[\w ]*", line)
+    return guard.redact(reason[0] if reason else line)[:200]
 
 
 def fetch(run_id: str, folder: Path) -> dict[str, Any]:
@@ -74,48 +88,81 @@ def fetch(run_id: str, folder: Path) -> dict[str, Any]:
             [run_id] = matches
         run = tracking.download(run_id, folder)
     except SidecarError as error:
-        raise InputError(f"cannot load the run {run_id}: {error}. See `judgelab runs`") from None
+        if "not found" in str(error):
+            raise InputError(f"there is no run {run_id}; see `judgelab runs`") from None
+        raise InputError(f"cannot load the run {run_id}: {trouble(error)}") from None
     if run["tags"].get("judgelab_format") != str(tracking.FORMAT):
         raise InputError(f"the run {run_id} was not made by judgelab, or by a newer one; upgrade judgelab")
+    if not (folder / RESULT).exists():
+        raise InputError(f"the run {run_id} has lost its files; restore .judgelab/artifacts, or run it again")
     return run
 
 
-def _run(result: Result, folder: Path, tags: dict[str, str]) -> tracking.Run:
+def _names(results: Sequence[Result]) -> list[str]:
+    names, seen = [], Counter[str]()
+    for result in results:
+        signature = result.signature
+        name = " / ".join(filter(None, (signature.judge, signature.rubric))) or signature.data
+        if result.kind == "compare":  # its contenders have runs of their own, and are too many for a name
+            name = signature.data
+        name = (name if result.kind in ("score", "exam") else f"{result.kind}: {name}")[:220]
+        seen[name] += 1
+        names.append(
+            name + (f" #{seen[name]}" if seen[name] > 1 else "") + ("" if result.complete else " (incomplete)")
+        )
+    return names
+
+
+def _run(result: Result, name: str, tags: dict[str, str], folder: Path) -> tracking.Run:
     signature = result.signature
+    _write_files(result, folder)
+    tags = tags | {"kind": result.kind, "complete": str(result.complete).lower(), "signature": str(signature)}
+    if result.kind == "exam" and result.complete:
+        same = (signature.judge, signature.endpoint, signature.model, signature.rubric_hash, signature.data_hash)
+        tags |= {"ranked": "true", "exam": digest((*same, signature.request, str(signature.repeats)))}
+    params = {name: str(value) for name, value in signature.to_dict().items() if value != ""}
+    return tracking.Run(name, params, _metrics(result), tags, folder)
+
+
+def _metrics(result: Result) -> dict[str, float]:
+    # The figures of an incomplete run get other names, so that no sorting puts it among the complete ones.
+    prefix = "" if result.complete else "partial/"
+    metrics: dict[str, float] = {}
+    for name, value in with_bounds(result.metrics()).items():
+        if value is not None and math.isfinite(value):
+            allowed = prefix + re.sub(r"[^\w/ -]|/(?=/|$)", "_", name[:200])
+            while allowed in metrics:
+                allowed += "_"
+            # The UI prints every digit, but a small p-value or price must not become zero.
+            metrics[allowed] = round(float(value), 4) or float(f"{value:.2g}")
+    return metrics
+
+
+def _write_files(result: Result, folder: Path) -> None:
     folder.mkdir()
-    (folder / REPORT).write_text(html.page(result.report(), signature), encoding="utf-8")
+    (folder / REPORT).write_text(html.page(result.report(), result.signature), encoding="utf-8")
     (folder / RESULT).write_bytes(to_json(result.to_dict(), indent=1))
+    records: list[Mapping[str, Any]] = [flatten(with_bounds(each)) for each in islice(result.records(), _TABLE_ROWS)]
     scored = getattr(result, "scored", None)
     if isinstance(scored, Scored):
         write_table(scored.records(), folder / SCORES)
         (folder / RUBRIC).write_bytes(to_json(_redacted(scored.rubric), indent=1))
-    tags = tags | {"kind": result.kind, "complete": str(result.complete).lower(), "signature": str(signature)}
-    if result.kind == "exam" and result.complete:
-        same = (
-            signature.judge,
-            signature.endpoint,
-            signature.model,
-            signature.rubric_hash,
-            signature.data_hash,
-        )
-        tags |= {"ranked": "true", "exam": digest(same)}
-    # The figures of an incomplete run get other names, so that no sorting puts it among the complete ones.
-    prefix = "" if result.complete else "partial/"
-    metrics = {
-        prefix + re.sub(r"[^\w/ -]|/(?=/|$)", "_", name)[:200]: round(float(value), 4)
-        for name, value in with_bounds(result.metrics()).items()
-        if value is not None
-    }
-    rows = [flatten(with_bounds(record)) for record in islice(result.records(), _TABLE_ROWS)]
-    name = " / ".join(filter(None, (signature.judge, signature.rubric))) or signature.data
-    return tracking.Run(
-        (name if isinstance(scored, Scored) else f"{result.kind}: {name}")[:250],
-        {name: value for name, value in signature.to_dict().items() if value != ""},
-        metrics,
-        tags,
-        folder,
-        {column: [row.get(column) for row in rows] for column in dict.fromkeys(c for row in rows for c in row)},
-    )
+        if result.kind in ("score", "exam"):
+            records = list(map(_side_by_side, scored.rows, records))
+    if records:
+        columns = list(dict.fromkeys(column for record in records for column in record))
+        table = {"columns": columns, "data": [list(map(record.get, columns)) for record in records]}
+        (folder / tracking.TABLE).write_bytes(to_json(table, inf_nan_mode="null"))
+
+
+def _side_by_side(row: Row, record: Mapping[str, Any]) -> dict[str, Any]:
+    """MLflow's side-by-side view groups by a table's first column, and compares its second."""
+    item = row.item
+    heading = ", ".join(filter(None, (item.id, item.label, f"repeat {row.repeat + 1}" if row.repeat else "")))
+    texts = " → ".join(text[:300] for text in item.fields.values())
+    mark = {True: "✓ ", False: "✗ ", None: ""}[record.get("right")]
+    outcome = row.answer.status if row.total is None else f"{row.verdict} ({row.total:.3g})"
+    return {"item": f"[{heading}] {texts}", "judgment": f"{mark}{outcome} · {row.reasons[:600]}", **record}
 
 
 def _redacted(rubric: Rubric) -> Any:
