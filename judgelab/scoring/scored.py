@@ -60,7 +60,7 @@ class Row:
     def reasons(self) -> str:
         """The rationale, or the error, on one line."""
         given = self.answer.error or self.answer.rationale
-        return given if isinstance(given, str) else " ".join(f"{axis}: {text}" for axis, text in given.items())
+        return given if isinstance(given, str) else " · ".join(f"{axis}: {text}" for axis, text in given.items())
 
 
 def vectors(rubric: Rubric, rows: Sequence[Row]) -> Vectors:
@@ -140,12 +140,7 @@ class Scored:
                 record["label"] = item.label
             record["status"] = answer.status
             record["scores"] = answer.scores or (dict.fromkeys(rubric.axes) if every_axis else {})
-            record |= {
-                "total": row.total,
-                "verdict": row.verdict,
-                "rationale": answer.rationale,
-                "error": answer.error,
-            }
+            record |= {"total": row.total, "verdict": row.verdict, "rationale": answer.rationale, "error": answer.error}
             if answer.orders:
                 record["orders"] = answer.orders
             if answer.votes:

@@ -45,8 +45,14 @@ def agree(
         raise InputError("name at least one table of ratings")
     sources = [list(each.scored.records()) if isinstance(each, Scores) else each for each in given]
     table = read_ratings(sources, session.reading, humans, judges)
-    names = [workspace.stem(Path(each)) if isinstance(each, str | os.PathLike) else "data" for each in given]
+    names = map(_name, given)
     return session.log(Agreement(table, guard.redact(", ".join(dict.fromkeys(names))), epsilon, session.seed))
+
+
+def _name(given: object) -> str:
+    if isinstance(given, Scores):
+        return given.signature.data
+    return workspace.stem(Path(given)) if isinstance(given, str | os.PathLike) else "data"
 
 
 def _is_several(given: object) -> bool:
@@ -160,11 +166,7 @@ class Agreement(Result):
         alpha = stats.krippendorff_alpha(
             matrix.to_numpy(float), axis.groups.to_numpy(), level=level, seed=self.signature.seed
         )
-        return {
-            "alpha": alpha,
-            "level": level,
-            "ties": int((matrix.notna().any(axis=1) & axis.reference.isna()).sum()),
-        }
+        return {"alpha": alpha, "level": level, "ties": int((matrix.notna().any(axis=1) & axis.reference.isna()).sum())}
 
     def _judge(self, judge: str, axes: dict[str, _Axis]) -> dict[str, Any]:
         rated = {name: axis for name, axis in axes.items() if judge in axis.matrix}
@@ -188,8 +190,7 @@ class Agreement(Result):
             figures["slices"] = {name: _order_figures(part) for name, part in rows.groupby("slice", sort=False)}
             for name, part in rows[rows["wanted"].notna()].groupby("axis"):  # each order counts, and a blank is wrong
                 kappa = stats.kappa(
-                    *(part[c].fillna(-1).to_numpy() for c in ("wanted", "given", "cluster")),
-                    seed=self.signature.seed,
+                    *(part[c].fillna(-1).to_numpy() for c in ("wanted", "given", "cluster")), seed=self.signature.seed
                 )
                 figures["axes"][name] = {"kappa": kappa, "accuracy": _order_figures(part)["accuracy"]}
 
@@ -201,7 +202,7 @@ class Agreement(Result):
             return f"No judge could be held against the {self._who}; their agreement with each other is above."
         best = max(sorted(known), key=lambda judge: known[judge])
         tested = {judge: figures["alt_test"].passed for judge, figures in self.judges.items()}
-        passing = ", ".join(judge for judge, passed in tested.items() if passed)
+        passing = " and ".join(judge for judge, passed in tested.items() if passed)
         sentence = f"{best} is closest to the {self._who}, with a mean {self._measure} of {known[best]:.2f}"
         if set(tested.values()) == {None}:
             return f"{sentence}."
@@ -217,12 +218,7 @@ class Agreement(Result):
         return sum(values) / len(values) if values else None
 
     def figures(self) -> dict[str, Any]:
-        return {
-            "humans": self.humans,
-            "judges": self.judges,
-            "epsilon": self.epsilon,
-            "conclusion": self.conclusion,
-        }
+        return {"humans": self.humans, "judges": self.judges, "epsilon": self.epsilon, "conclusion": self.conclusion}
 
     def records(self) -> list[dict[str, Any]]:
         return [{"judge": j, "axis": name, **axis} for j, f in self.judges.items() for name, axis in f["axes"].items()]
@@ -247,10 +243,7 @@ class Agreement(Result):
         orders = ("accuracy", "order_agreement", "first_shown_share")
         tests = {judge: figures["alt_test"] for judge, figures in self.judges.items()}
         blocks += [
-            Table(
-                "Each judge and axis",
-                [{k: v for k, v in r.items() if k != "spearman"} for r in self.records()],
-            ),
+            Table("Each judge and axis", [{k: v for k, v in r.items() if k != "spearman"} for r in self.records()]),
             Table(
                 "In both orders",
                 [{"judge": j, **{n: f[n] for n in orders}} for j, f in self.judges.items() if "slices" in f],
@@ -258,15 +251,8 @@ class Agreement(Result):
             Table(
                 f"Alternative annotator test: can the judge stand in for one of the {self._who}?",
                 [
-                    {
-                        "judge": judge,
-                        "winning rate": test.winning_rate,
-                        "advantage": test.advantage_probability,
-                    }
-                    | {
-                        f"mean {self._measure}": self._closeness(judge),
-                        "passes": "yes" if test.passed else "no",
-                    }
+                    {"judge": judge, "winning rate": test.winning_rate, "advantage": test.advantage_probability}
+                    | {f"mean {self._measure}": self._closeness(judge), "passes": "yes" if test.passed else "no"}
                     for judge, test in tests.items()
                     if test.passed is not None
                 ],

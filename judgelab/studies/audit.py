@@ -61,7 +61,7 @@ class Audit(Result):
     def conclusion(self) -> str:
         kinds = Counter(finding.kind for finding in self.findings)
         found = ", ".join(kind if count == 1 else f"{kind} ×{count}" for kind, count in kinds.items())
-        return f"Found: {found or 'nothing'}. With {self.groups:,} independent groups, {self._power}."
+        return f"{f'Findings: {found}' if found else 'No findings'}. With {self.groups:,} independent groups, {self._power}."
 
     @property
     def _power(self) -> str:
@@ -108,16 +108,10 @@ class Audit(Result):
         return {"findings": len(self.findings), "groups": self.groups, **shares}
 
     def report(self) -> Report:
-        blocks: list[Block] = [
-            Intervals("Accuracy with no model", self.baselines),
-            Table("Findings", self.records()),
-        ]
+        blocks: list[Block] = [Intervals("Accuracy with no model", self.baselines), Table("Findings", self.records())]
         if not self.enumerated:
             blocks.append(
-                Note(
-                    f"The rules were not checked: they have over {reach.MOST_VECTORS:,} score vectors.",
-                    "warning",
-                )
+                Note(f"The rules were not checked: they have over {reach.MOST_VECTORS:,} score vectors.", "warning")
             )
         title = f"Audit: {self.signature.data}, under {self.signature.rubric}"
         return Report(title, [*blocks, Note(self.conclusion, "answer")])
@@ -156,10 +150,7 @@ def _leaks(rubric: Rubric, items: Sequence[Item]) -> Iterator[Finding]:
         if close:
             message = f"anchor {number} equals or nearly equals {listing(close)}"
             yield Finding(
-                "leak",
-                message,
-                "write the anchor from a text that is not in the set",
-                {"anchor": number, "ids": close},
+                "leak", message, "write the anchor from a text that is not in the set", {"anchor": number, "ids": close}
             )
 
 

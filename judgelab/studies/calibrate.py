@@ -17,7 +17,7 @@ from judgelab.scoring.scored import Scored
 from judgelab.studies import folds as cross_validation
 from judgelab.studies.exam import Exam
 from judgelab.studies.marking import best_constant
-from judgelab.studies.pairs import SIGNIFICANT
+from judgelab.studies.pairs import SIGNIFICANT, is_real, p_text, points
 from judgelab.studies.result import Result
 from judgelab.studies.rule_search import RuleSearch
 from judgelab.studies.session import Options, Session, study
@@ -56,12 +56,7 @@ class Calibration(Result):
         self.exam = Exam(scored)
         self.folds = folds
         self.written: Path | None = None
-        rubric, marks, seed, repeats = (
-            scored.rubric,
-            self.exam.marks,
-            self.signature.seed,
-            self.signature.repeats,
-        )
+        rubric, marks, seed, repeats = (scored.rubric, self.exam.marks, self.signature.seed, self.signature.repeats)
         self.proposal, self.changes = rubric, list[str]()
         has_scores = np.array([bool(row.answer.scores) for row in marks.rows], dtype=bool)
         rows = [row for row in marks.rows if row.answer.scores]
@@ -81,9 +76,8 @@ class Calibration(Result):
         # Rules can gain by giving every item the verdict that most labels expect, which reads nothing.
         lead = after - marks.per_item(best_constant(rubric, [row.item.label for row in marks.rows]))
         self._reads = bool(lead.sum() > 0 and stats.sign_flip_test(lead, groups, seed=seed) < SIGNIFICANT)
-        self.real_gain = bool(
-            self.changes and (self.gain.value or 0) > 0 and self.p_value < SIGNIFICANT and self._reads
-        )
+        gained = is_real(self.gain, self.p_value) and (self.gain.value or 0) > 0
+        self.real_gain = bool(self.changes) and gained and self._reads
 
     @property
     def complete(self) -> bool:
@@ -93,11 +87,11 @@ class Calibration(Result):
     def conclusion(self) -> str:
         if not self.changes:
             return f"Keep {self.signature.rubric}: no change to its thresholds, weights or rules does better."
-        p = "p < 0.001" if self.p_value < 0.001 else f"p = {self.p_value:.2g}"
+        gain = f"{points(self.gain)} out of fold, {p_text(self.p_value)}"
         if self.real_gain:
-            return f"The proposal gains {self.gain} out of fold, {p}."
-        why = p if self._reads else "and it does not beat giving every item one verdict"
-        return f"Keep {self.signature.rubric}: the gain is noise, {self.gain} out of fold, {why}."
+            return f"The proposal gains {gain}."
+        why = "" if self._reads else ", and it does not beat giving every item one verdict"
+        return f"Keep {self.signature.rubric}: the gain is noise, {gain}{why}."
 
     def write(self) -> Path:
         """Save the proposal in the workspace as the next version, which the rubric's name then means."""
@@ -142,10 +136,7 @@ class Calibration(Result):
         return [{"step": n, "change": change} for n, change in enumerate(self.changes, 1)]
 
     def report(self) -> Report:
-        accuracy = {
-            self.signature.rubric: self.current_accuracy,
-            "calibrated, out of fold": self.out_of_fold_accuracy,
-        }
+        accuracy = {self.signature.rubric: self.current_accuracy, "calibrated, out of fold": self.out_of_fold_accuracy}
         blocks: list[Block] = [
             *self.exam.state_notes(),
             Intervals(f"Accuracy, in {self.folds} folds by group", accuracy),
@@ -156,5 +147,5 @@ class Calibration(Result):
         if self.written:
             blocks.append(Note(f'Wrote rubrics/{self.written.name}; "{self.proposal.name}" now means that version.'))
         elif self.real_gain:
-            blocks.append(Note("--write saves it as the next version.", "quiet"))
+            blocks.append(Note("--write, or .write(), saves it as the next version.", "quiet"))
         return Report(f"Calibration: {self.signature.judge} on {self.signature.data}", blocks)

@@ -14,12 +14,21 @@ from judgelab.judges import JudgeSpec
 from judgelab.report.blocks import Block, Intervals, Note, Report, Scatter, Table
 from judgelab.rubric import RubricSpec, load_rubric
 from judgelab.scoring.pipeline import Job
-from judgelab.scoring.scored import Scored
+from judgelab.scoring.scored import Scored, Signature
 from judgelab.studies.exam import Exam
-from judgelab.studies.pairs import Pair, pair
+from judgelab.studies.pairs import Pair, p_text, pair
 from judgelab.studies.result import REFUSED, Result
 from judgelab.studies.score import Scores
 from judgelab.studies.session import Options, Session, study
+
+_HEADERS = {
+    "name": "contender",
+    "balanced_accuracy": "balanced accuracy",
+    "kappa": "kappa",
+    "invalid_rate": "invalid",
+    "latency": "seconds a call",
+    "cost_per_1000": "cost of 1,000",
+}
 
 
 @study
@@ -65,7 +74,8 @@ def _check(contenders: int, fail_if_worse: bool, labelled: bool) -> None:
 
 def _jobs(session: Session, source: Any, judges: list[JudgeSpec], specs: list[RubricSpec]) -> list[Job]:
     first, *others = rubrics = [load_rubric(spec) for spec in specs or ["correction"]]
-    items = session.items(source, first, golden=None)
+    # A mapping of labels shows that some were meant, so their absence is an error and not a paid surprise.
+    items = session.items(source, first, golden=True if session.reading.get("labels") else None)
     labels = {name for item in items.items if item.label for name in item.buckets}
     for other in others:
         if (other.fields, other.optional_fields) != (first.fields, first.optional_fields):
@@ -81,8 +91,10 @@ class Comparison(Result):
     def __init__(self, results: Sequence[Scores], fail_if_worse: bool = False) -> None:
         judges, rubrics = (dict.fromkeys(getattr(r.signature, part) for r in results) for part in ("judge", "rubric"))
         hashes = ", ".join(dict.fromkeys(result.signature.rubric_hash for result in results))
-        many = {"judge": ", ".join(judges), "rubric": ", ".join(rubrics), "rubric_hash": hashes}
-        super().__init__(replace(results[0].signature, **many, model="", endpoint="", request=""))  # type: ignore[arg-type]
+        one = results[0].signature
+        super().__init__(
+            Signature(", ".join(judges), ", ".join(rubrics), hashes, one.data, one.data_hash, one.seed, one.repeats)
+        )
         self.fail_if_worse = fail_if_worse
         self.contenders = dict(zip(_names(results, len(judges) > 1, len(rubrics) > 1), results, strict=True))
         self.exams = [result for result in results if isinstance(result, Exam)]
@@ -149,11 +161,7 @@ class Comparison(Result):
         lines = []
         for name in self.ranking:
             result = self.contenders[name]
-            line: dict[str, Any] = {
-                "name": name,
-                "judge": result.signature.judge,
-                "rubric": result.signature.rubric,
-            }
+            line: dict[str, Any] = {"name": name, "judge": result.signature.judge, "rubric": result.signature.rubric}
             if isinstance(result, Exam):
                 line |= {
                     "accuracy": result.accuracy,
@@ -172,8 +180,11 @@ class Comparison(Result):
     def report(self) -> Report:
         top = self.top_pair
         blocks: list[Block] = []
-        for name, result in self.contenders.items():
-            blocks += result.state_notes(f"{name}: ")
+        states = [result.state_notes() for result in self.contenders.values()]
+        if all(state == states[0] for state in states):
+            blocks += states[0]
+        else:
+            blocks += [note for name, result in self.contenders.items() for note in result.state_notes(f"{name}: ")]
         if self.labelled:
             accuracy = {line["name"]: line["accuracy"] for line in self.records()}
             baselines = self.exams[-1].baselines
@@ -183,22 +194,18 @@ class Comparison(Result):
                 if n not in accuracy
             }
             blocks.append(Intervals("Accuracy", accuracy | best, muted=list(best)))
-        hidden = ("judge", "rubric", "accuracy", "complete")
         blocks += [
-            Table("Contenders", [{k: v for k, v in line.items() if k not in hidden} for line in self.records()]),
-            Table("Accuracy of b against a", [line for each in self.pairs for line in _gain_line(each)]),
             Table(
-                "Agreement, on the items that both models scored",
-                [_agreement_line(each) for each in self.pairs],
+                "Contenders", [{_HEADERS[k]: v for k, v in line.items() if k in _HEADERS} for line in self.records()]
             ),
+            Table("Accuracy of b against a", [line for each in self.pairs for line in _gain_line(each)]),
+            Table("Agreement, on the items that both models scored", [_agreement_line(each) for each in self.pairs]),
             Scatter("Totals, judge against judge", (top.a, top.b), top.totals if top.mean_abs_diff.value else []),
             Intervals(
-                f"Scores of {top.b} minus {top.a}",
-                top.bias if any(e.value for e in top.bias.values()) else {},
-                None,
+                f"Scores of {top.b} minus {top.a}", top.bias if any(e.value for e in top.bias.values()) else {}, None
             ),
             Table(
-                f"Largest disagreements of {top.a} (a) and {top.b} (b)",
+                f"{top.a} (a) and {top.b} (b) disagree on {top.disagreement_count:,} items. The largest",
                 list(map(_brief, top.disagreements)),
                 most=3,
             ),
@@ -216,7 +223,7 @@ class Comparison(Result):
             if p.redefined_buckets
         }
         return [
-            f"{a} and {b} define {buckets} differently, so their accuracies answer different questions there."
+            f"{a} and {b} define {buckets} differently, so part of a gap may come from the definition."
             for a, b, buckets in changes
         ]
 
@@ -239,8 +246,7 @@ def _gain_line(each: Pair) -> list[dict[str, object]]:
         by_code = len(gain.by_scorer["prefiltered"][outcome])
         return f"{len(getattr(gain, outcome))}" + (f" ({by_code} prefiltered)" if by_code else "")
 
-    p = "<0.001" if gain.p_holm < 0.001 else f"{gain.p_holm:.3f}"
-    line = {"a": each.a, "b": each.b, "b - a": gain.accuracy_difference, "p (Holm)": p}
+    line = {"a": each.a, "b": each.b, "b - a": gain.accuracy_difference, "after Holm": p_text(gain.p_holm)}
     return [{**line, "fixed": count("fixed"), "broken": count("broken"), "left out": each.excluded["accuracy"]}]
 
 

@@ -101,7 +101,8 @@ class Exam(Scores):
         name, best = max(self.baselines.items(), key=lambda pair: pair[1].value or 0)
         standing = "above" if (self.accuracy.low or 0) > (best.value or 0) else "not clearly above"
         standing = "below" if self.accuracy.value < (best.value or 0) else standing
-        sentence = f"Accuracy is {self.accuracy}, {standing} the {best.value:.1%} of {name}."
+        source = "always giving one verdict" if name == "majority" else name
+        sentence = f"Accuracy is {self.accuracy}, {standing} the {best.value:.1%} of {source}."
         if self.min_accuracy is not None and self.complete:
             sentence += f" It {'passes' if self.passed else 'FAILS'} the gate of {self.min_accuracy:.1%}."
         return sentence
@@ -115,15 +116,7 @@ class Exam(Scores):
             "balanced_accuracy",
             "kappa",
         )
-        names_of_parts = (
-            "buckets",
-            "confusion",
-            "baselines",
-            "diagnosis",
-            "conclusion",
-            "min_accuracy",
-            "passed",
-        )
+        names_of_parts = ("buckets", "confusion", "baselines", "diagnosis", "conclusion", "min_accuracy", "passed")
         return {
             **{name: getattr(self, name) for name in (*names, *names_of_parts)},
             "slices": {name: {"accuracy": accuracy} for name, accuracy in self.slices.items()},

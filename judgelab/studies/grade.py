@@ -128,16 +128,7 @@ class Grade(Result):
         return REFUSED if self.verdict == "FAIL" else super().exit_status
 
     def figures(self) -> dict[str, Any]:
-        own = (
-            "verdict",
-            "scores",
-            "rationale",
-            "error",
-            "improvement_priority",
-            "pass_at_k",
-            "warnings",
-            "target",
-        )
+        own = ("verdict", "scores", "rationale", "error", "improvement_priority", "pass_at_k", "warnings", "target")
         return {
             **{name: getattr(self, name) for name in (*own, "skill", "input_sha256", "audit_path", "cases_path")},
             "status": self._first.answer.status,
@@ -154,11 +145,7 @@ class Grade(Result):
 
     def metrics(self) -> dict[str, Any]:
         rate = self.pass_at_k["pass_rate"] if self.pass_at_k else None
-        return {
-            "total": self._first.total,
-            "pass_rate": rate,
-            **{f"score/{a}": s for a, s in self.scores.items()},
-        }
+        return {"total": self._first.total, "pass_rate": rate, **{f"score/{a}": s for a, s in self.scores.items()}}
 
     def report(self) -> Report:
         low, high = self.scored.rubric.scale

@@ -32,22 +32,33 @@ class Gain:
 
     @property
     def settled(self) -> bool:
-        return self.p_holm < SIGNIFICANT
+        return is_real(self.accuracy_difference, self.p_holm)
 
     def sentence(self, a: str, b: str) -> str:
         gap = self.accuracy_difference
         if gap.value is None or gap.low is None or gap.high is None:
             return f"Cannot tell {a} from {b}: {gap.reason}."
-        p = "p < 0.001" if self.p_holm < 0.001 else f"p = {self.p_holm:.2g}"
         if self.settled:
-            sign, winner, loser = (100, b, a) if gap.value > 0 else (-100, a, b)
-            low, high = sorted((sign * gap.low, sign * gap.high))
-            return f"{winner} is better than {loser} by {sign * gap.value:.1f} points [{low:z.1f}, {high:z.1f}], {p}."
+            sign, winner, loser = (1, b, a) if gap.value > 0 else (-1, a, b)
+            return f"{winner} is better than {loser} by {points(gap, sign)}, {p_text(self.p_holm)}."
+        more = f"about {self.items_needed:,}" if self.items_needed > gap.n else "more"
         goal = "settle it" if gap.value else f"detect a gap of {100 * _WORTH_FINDING:.0f} points"
-        return (
-            f"Cannot tell: the gap of {b} over {a} is within [{100 * gap.low:z.1f}, {100 * gap.high:z.1f}] points, "
-            f"{p}; about {self.items_needed:,} items would {goal}."
-        )
+        within = f"[{100 * gap.low:z.1f}, {100 * gap.high:z.1f}]"
+        return f"Cannot tell: the gap of {b} over {a} is within {within} points; {more} items would {goal}."
+
+
+def is_real(gap: Estimate, p_value: float) -> bool:
+    """The test and the interval can disagree at the margin. A claim needs both."""
+    return p_value < SIGNIFICANT and gap.low is not None and gap.high is not None and not gap.low <= 0 <= gap.high
+
+
+def points(gap: Estimate, sign: int = 1) -> str:
+    value, *bounds = (100 * sign * number for number in (gap.value, gap.low, gap.high) if number is not None)
+    return f"{value:z.1f} points" + (f" [{min(bounds):z.1f}, {max(bounds):z.1f}]" if bounds else "")
+
+
+def p_text(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
 
 
 @dataclass(frozen=True)
@@ -63,7 +74,8 @@ class Pair:
     bias: dict[str, Estimate]
     excluded: dict[str, int]
     redefined_buckets: list[str]
-    disagreements: list[dict[str, Any]]
+    disagreement_count: int  # another verdict, or totals over a point apart
+    disagreements: list[dict[str, Any]]  # the largest
     totals: list[tuple[float, float]]
     gain: Gain | None
 
@@ -130,10 +142,7 @@ def pair(a_name: str, a: Scores, b_name: str, b: Scores) -> Pair:
         mean_abs_diff=other_scale or stats.mean(np.abs(gaps), groups, limits=(0, np.inf), seed=seed),
         kappa=stats.kappa([x.row.verdict for x, _ in both], [y.row.verdict for _, y in both], groups, seed=seed),
         bias={axis: stats.mean([y.scores[axis] - x.scores[axis] for x, y in both], groups, seed=seed) for axis in axes},
-        excluded={
-            "agreement": size - len(both),
-            **({"accuracy": size - gain.accuracy_difference.n} if gain else {}),
-        },
+        excluded={"agreement": size - len(both), **({"accuracy": size - gain.accuracy_difference.n} if gain else {})},
         redefined_buckets=[
             name
             for name, old in first.buckets.items()
@@ -141,6 +150,7 @@ def pair(a_name: str, a: Scores, b_name: str, b: Scores) -> Pair:
             and (set(old.expect), old.direction) != (set(new.expect), new.direction)
             and any(name in rows[0].item.buckets for rows, _ in shared)
         ],
+        disagreement_count=len(differing),
         disagreements=[
             {"id": x.row.item.id, **x.row.item.fields}
             | {"a_verdict": x.row.verdict, "a_total": x.total, "a_rationale": x.row.reasons}
@@ -159,10 +169,7 @@ def _gain(a: Exam, b: Exam, shared: list[tuple[list[Row], list[Row]]]) -> Gain:
         for (x, *_), (y, *_) in shared
         if x.item.id in a_hits and y.item.id in b_hits and x.item.label == y.item.label
     ]
-    before, after = (
-        np.array([a_hits[x.item.id] for x, _ in items]),
-        np.array([b_hits[y.item.id] for _, y in items]),
-    )
+    before, after = (np.array([a_hits[x.item.id] for x, _ in items]), np.array([b_hits[y.item.id] for _, y in items]))
     groups, seed = [x.item.group for x, _ in items], a.signature.seed
     changes = after - before
     moved: dict[str, list[str]] = {"fixed": [], "broken": []}

@@ -133,12 +133,7 @@ class Probe(Result):
         return f"No bias found: the intervals allow no change to raise the total by more than {max(0, *bounds):.2f}."
 
     def figures(self) -> dict[str, Any]:
-        return {
-            "effects": self.effects,
-            "biases": self.biases,
-            "conclusion": self.conclusion,
-            "calls": self.calls,
-        }
+        return {"effects": self.effects, "biases": self.biases, "conclusion": self.conclusion, "calls": self.calls}
 
     def records(self) -> list[dict[str, Any]]:
         return [{"change": name, **vars(effect)} for name, effect in self.effects.items()]
@@ -153,15 +148,12 @@ class Probe(Result):
             *Scores(worst).state_notes()[1:],
             Intervals("Change in the total", {name: each.effect for name, each in self.effects.items()}, None),
             Table(
-                "Tests, with Holm's correction",
-                [{k: v for k, v in r.items() if k != "effect"} for r in self.records()],
+                "Tests, with Holm's correction", [{k: v for k, v in r.items() if k != "effect"} for r in self.records()]
             ),
             Note(
-                "A lower score for an addition is no bias. The order of the axes should not matter either way.",
-                "quiet",
+                "A lower score for an addition is no bias. The order of the axes should not matter either way.", "quiet"
             ),
         ]
         return Report(
-            f"Probe: {self.signature.judge} on {self.signature.data}",
-            [*blocks, Note(self.conclusion, "answer")],
+            f"Probe: {self.signature.judge} on {self.signature.data}", [*blocks, Note(self.conclusion, "answer")]
         )

@@ -119,6 +119,5 @@ class Rates(Result):
             Note(f"Corrected with {self.golden}, by {METHODS[self.method]}.", "quiet"),
         ]
         return Report(
-            f"Rates: {self.signature.data}, by {self.signature.judge}",
-            [*blocks, Note(self.conclusion, "answer")],
+            f"Rates: {self.signature.data}, by {self.signature.judge}", [*blocks, Note(self.conclusion, "answer")]
         )

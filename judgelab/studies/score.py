@@ -139,7 +139,7 @@ class Scores(Result):
         counted = {
             **self.counts,
             "clamped scores": scored.clamped,
-            "rows skipped for a blank label": scored.skipped,
+            "skipped for a blank label": scored.skipped,
             "redactions": sum(scored.redactions.values()),
             "injections removed": scored.injections,
         }
@@ -149,10 +149,7 @@ class Scores(Result):
         if not self.complete:
             lost = sum(self.counts[status] for status in UNANSWERED)
             notes.append(
-                Note(
-                    f"{prefix}Incomplete: {lost:,} left out. A rerun asks only for the failed ones.",
-                    "warning",
-                )
+                Note(f"{prefix}Incomplete: {lost:,} left out. A rerun asks only for the failed ones.", "warning")
             )
         return notes + [Note(f"{prefix}{count:,} × {cause}", "warning") for cause, count in self.problems.items()]
 
@@ -166,21 +163,14 @@ class Scores(Result):
 
     def _more(self) -> list[Block]:
         splits = [{"id": row.item.id, "verdict": row.verdict, **(row.answer.votes or {})} for row in self._splits or []]
-        return [
-            *(self.stability.blocks() if self.stability else []),
-            Table("Where the panel split", splits, most=5),
-        ]
+        return [*(self.stability.blocks() if self.stability else []), Table("Where the panel split", splits, most=5)]
 
     def _record(self, row: Row) -> dict[str, Any]:
         # MLflow's side-by-side view groups by the first column, and compares the second.
         item, answer = row.item, row.answer
         record = {"id": item.id, "verdict": row.verdict, "total": row.total}
         record |= answer.scores or dict.fromkeys(self.scored.rubric.axes)
-        rest = {
-            "status": answer.status,
-            "rationale": "" if answer.error else row.reasons,
-            "error": answer.error,
-        }
+        rest = {"status": answer.status, "rationale": "" if answer.error else row.reasons, "error": answer.error}
         extra = {"label": item.label, "slice": item.slice, "orders": answer.orders, "votes": answer.votes}
         return flatten(
             {**record, **item.fields, **rest, "group": item.group}

@@ -118,6 +118,19 @@ def test_bad_contenders_are_refused_before_any_call(server):
     assert not server.calls
 
 
+def test_mapping_labels_of_a_file_that_has_none_is_refused_before_any_call(server):
+    with pytest.raises(judgelab.InputError, match="--column label="):
+        judgelab.compare(pairs(3, 판정=["적절"]), ["a", "b"], labels={"적절": "good_fix"}, track=False)
+    assert not server.calls
+
+
+def test_no_winner_is_named_while_the_interval_holds_zero():
+    result = judgelab.compare("correction_ko", "recorded:llm-a", ["correction@2", "correction@3"], track=False)
+    gain = result.pairs[0].gain
+    assert gain.p_value < 0.05 and gain.accuracy_difference.high > 0
+    assert result.conclusion.startswith("Cannot tell")
+
+
 def test_plan_asks_for_more_items_as_the_gap_shrinks(cli):
     small, large = (cli("plan", gap, "--json").json["items"] for gap in (0.05, 0.1))
     assert 3.5 * large < small < 4.5 * large
