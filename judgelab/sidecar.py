@@ -5,6 +5,7 @@ logging and telemetry settings stay out of the user's process. `multiprocessing`
 script a second time.
 """
 
+import atexit
 import gc
 import os
 import pickle
@@ -61,14 +62,16 @@ def _spawn(entry: str, *arguments: str, **options: Any) -> "subprocess.Popen[byt
 @cache
 def _process(owner: int) -> "subprocess.Popen[bytes]":
     """One for each process id, so that a forked child does not write into its parent's pipe."""
-    return _spawn("_answer_calls", stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    process = _spawn("_answer_calls", stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    atexit.register(_discard, process)
+    return process
 
 
 def _exchange(function: Callable[..., Any], args: Any, kwargs: Any, wait: bool) -> Any:
     request = pickle.dumps((function, args, kwargs, wait, dict(os.environ), Path.cwd()))
     with _lock:
-        if _process(os.getpid()).poll() is not None:
-            _discard()
+        if (last := _process(os.getpid())).poll() is not None:
+            _discard(last)
         process = _process(os.getpid())
         assert process.stdin and process.stdout
         try:
@@ -76,7 +79,7 @@ def _exchange(function: Callable[..., Any], args: Any, kwargs: Any, wait: bool) 
             process.stdin.flush()
             result, error = pickle.load(process.stdout) if wait else (None, None)
         except BaseException as cause:
-            _discard()  # its next answer would belong to this call
+            _discard(process)  # its next answer would belong to this call
             if isinstance(cause, OSError | EOFError | pickle.UnpicklingError):
                 raise SidecarError("its process ended") from cause
             raise
@@ -85,9 +88,9 @@ def _exchange(function: Callable[..., Any], args: Any, kwargs: Any, wait: bool) 
     return result
 
 
-def _discard() -> None:
-    with suppress(OSError), _process(os.getpid()) as process:
-        _process.cache_clear()
+def _discard(process: "subprocess.Popen[bytes]") -> None:
+    _process.cache_clear()
+    with suppress(OSError), process:
         process.kill()
 
 

@@ -71,14 +71,14 @@ class Labeller(ipywidgets.VBox):  # type: ignore[misc]
         self._queue = {item.id: item for item in shuffled[: n and max(n, len(saved))]}
         self._height = 15 if max(sum(map(len, item.fields.values())) for item in self._queue.values()) < 300 else 30
 
-        self._bar = ipywidgets.IntProgress(max=len(self._queue), layout={"width": "10em", "height": "1.6em"})
+        self._bar = ipywidgets.IntProgress(max=len(self._queue), layout={"width": "10em", "flex": "none"})
         self._status, self._text = ipywidgets.HTML(), ipywidgets.HTML()
         self._choices = [self._button(name, partial(self.choose, name), "primary") for name in rubric.buckets]
         self._choices.append(self._button("Skip", partial(self.choose, "")))
         self._undo = self._button("Undo", self.undo)
         progress = ipywidgets.HBox([self._bar, self._status], layout={"align_items": "center"})
         buttons = ipywidgets.HBox([*self._choices, self._undo], layout={"flex_flow": "row wrap"})
-        super().__init__([progress, self._text, buttons], layout={"max_width": "60em"})
+        super().__init__([self._text, buttons, progress], layout={"max_width": "60em"})
         self._show(saved)
 
     def choose(self, name: str) -> None:
@@ -128,7 +128,7 @@ class Labeller(ipywidgets.VBox):  # type: ignore[misc]
         self._bar.value = done = len(labels) - len(skipped)
         status = f"{done:,} of {len(self._queue):,} labelled, saved in {self.out.name}"
         if skipped:
-            status += f". {len(skipped):,} skipped: the sample is not random until those have labels too"
+            status += f". {len(skipped):,} skipped: not a random sample until they have labels"
         self._status.value = str(Markup('<span style="opacity:.7">%s</span>') % status)
         self._text.value = str(_CARD % (self._height, self._html(self.current) if self.current else _tally(saved)))
         self._undo.disabled = not saved

@@ -1,0 +1,38 @@
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+PATIENCE = 90_000  # ms; it only ends a test that would hang
+
+
+@pytest.fixture(scope="module")
+def window():
+    """A laptop's, for one module at a time, since Playwright keeps an event loop running in this thread."""
+    names = (os.environ.get("CHROMIUM"), "chromium", "chromium-browser", "google-chrome")
+    program = next(filter(None, map(shutil.which, filter(None, names))), None)
+    if not program:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("install Chromium, or name it in CHROMIUM")
+    expect.set_options(timeout=PATIENCE)
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=OFFLINE) as started:
+        context = started.new_context(viewport={"width": 1366, "height": 768})
+        context.set_default_timeout(PATIENCE)
+        yield context
+
+
+@pytest.fixture
+def page(window):
+    """A new tab. The test fails if it asks any other machine for anything."""
+    with window.new_page() as tab:
+        asked = []
+        tab.on("request", lambda request: asked.append(request.url))
+        yield tab
+    assert not [url for url in asked if url.startswith("http") and not url.startswith("http://127.0.0.1:")]
