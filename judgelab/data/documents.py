@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from judgelab.data import files, limits
 from judgelab.errors import InputError, nearest
@@ -18,9 +18,19 @@ class Document(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _as_typed(cls, given: Any) -> Any:
+        """`description:` or `anchors:` with nothing after it is left out, and `format: "1"` is 1."""
+        if not isinstance(given, dict):
+            return given
+        may_be_empty = {name for name, f in cls.model_fields.items() if f.default_factory or f.default == ""}
+        kept = {name: value for name, value in given.items() if value is not None or name not in may_be_empty}
+        return kept | {"format": 1} if "format" in cls.model_fields and kept.get("format") == "1" else kept
+
 
 class _Loader(yaml.SafeLoader):
-    """Scalars stay as typed unless JSON would read them too, so `no`, `007` and dates are text."""
+    """Scalars stay as typed unless they are plainly numbers, true, false or null, so `no`, `007` and dates are text."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
 
@@ -40,7 +50,7 @@ for _tag, _pattern in {
     "null": r"~|null|",
     "bool": r"true|false|True|False|TRUE|FALSE",
     "int": r"-?(0|[1-9][0-9]{0,17})",
-    "float": r"-?[0-9]+\.[0-9]+([eE][-+]?[0-9]+)?",
+    "float": r"-?([0-9]*\.[0-9]+([eE][-+]?[0-9]+)?|[0-9]+[eE]-[0-9]+)",
     "merge": r"<<",
 }.items():
     _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
@@ -58,6 +68,8 @@ def _check_shape(text: str) -> None:
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, start = opened.pop()
             sizes[anchor] = count - start
+        elif isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = 1 + len(event.value) // 100  # a long text, repeated, is as bad as many values
         count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
         if len(opened) > limits.YAML_DEPTH:
             raise yaml.YAMLError(f"nested deeper than the limit of {limits.YAML_DEPTH}")
@@ -71,11 +83,25 @@ def read_yaml(path: Path) -> Any:
         _check_shape(text)
         content = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
-        line = f" line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: {error.problem}") from None
+        number = error.problem_mark.line if error.problem_mark else 0
+        raise InputError(f"{path} line {number + 1}: {error.problem}{_hint(text, number)}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path}: {error}") from None
+    except (LookupError, AttributeError, TypeError):
+        raise InputError(f"{path}: a value does not fit its !!tag; remove the tag") from None
     return {} if content is None else content
+
+
+def _hint(text: str, number: int) -> str:
+    """The usual causes of a syntax error, which PyYAML's words do not name."""
+    lines = text.split("\n")[max(number - 1, 0) : number + 1]
+    if any("\t" in line for line in lines):
+        return "; use spaces, not tabs"
+    if any("\xa0" in line or "\u3000" in line for line in lines):
+        return "; retype the spaces here and on the line above: some are no-break or full-width ones"
+    if "{" not in lines[-1] and lines[-1].count(": ") > 1:
+        return '; put quotes around text that holds ": "'
+    return ""
 
 
 def validate(model: type[Model], content: Any, source: object) -> Model:
@@ -87,14 +113,17 @@ def validate(model: type[Model], content: Any, source: object) -> Model:
         for problem in error.errors():
             message = problem["msg"].removeprefix("Value error, ")
             if problem["type"] == "extra_forbidden":
-                message = f"unknown key ({nearest(str(problem['loc'][-1]), _keys(model))})"
+                name, known = str(problem["loc"][-1]), _keys(model)
+                message = f"unknown key ({'check its indentation' if name in known else nearest(name, known)})"
+            elif problem["type"] == "missing" or problem["input"] is None:
+                message = "is missing"
             elif problem["type"] == "string_type":
                 message = "must be text; put it in quotes"
             elif problem["type"] == "model_type":
                 message = "must be `key: value` lines"
             where = ".".join(map(str, problem["loc"]))
             problems.append(f"{where}: {message}" if where else message)
-        raise InputError(f"{source}: {'; '.join(problems)}") from None
+        raise InputError(f"{source}: {'; '.join(problems[:20])}") from None
 
 
 def _keys(model: type[BaseModel]) -> list[str]:

@@ -12,18 +12,13 @@ from judgelab.data import limits
 from judgelab.errors import InputError
 
 
-def check_size(path: Path, size: int, limit: int = limits.FILE_BYTES) -> None:
-    if size > limit:
-        raise InputError(f"{path} is over the limit of {limit // 2**20} MiB once unpacked; split it")
-
-
 def read_bytes(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             content = file.read(limit + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-    check_size(path, len(content), limit)
+    limits.check_size(path, len(content), limit)
     return content
 
 
@@ -34,10 +29,12 @@ def decode(content: bytes, path: Path, encoding: str | None) -> str:
     except LookupError:
         raise InputError(f'--encoding "{encoding}" is unknown; try utf-8, cp949 or utf-16') from None
     except UnicodeError:
-        other = ", or name its encoding with --encoding (cp949 for Korean Excel, utf-16 for Unicode Text)"
-        raise InputError(
-            f"{path} is not {encoding or 'utf-8'} text; save it as UTF-8{other if encoding else ''}"
-        ) from None
+        fix = "save it as UTF-8"
+        if encoding == "utf-8":
+            fix += ", or name its encoding with --encoding (cp949 for Korean Excel, utf-16 for Unicode Text)"
+        elif encoding:
+            fix = "give --encoding the right name, or save all the command's files as UTF-8 and leave it out"
+        raise InputError(f"{path} is not {encoding or 'UTF-8'} text; {fix}") from None
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

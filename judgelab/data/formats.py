@@ -2,15 +2,16 @@
 
 import csv
 import datetime
-import io
+import re
+import warnings
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
-from judgelab.data import files, limits
+from judgelab.data import limits
 from judgelab.errors import InputError, nearest
 
 Cell = str | None  # None: the row has no such cell at all
@@ -27,14 +28,24 @@ def cell_text(value: object) -> Cell:
         return str(int(value)) if value.is_integer() else str(value)
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
-    return str(value)
+    if isinstance(value, list | dict):
+        return to_json(value, serialize_unknown=True).decode()
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _lines(text: str, path: Path) -> Iterator[str]:
+    """One at a time: a list of them, or a StringIO, takes several times the text's memory."""
+    for number, line in enumerate(re.finditer(r".*\n|.+", text), 1):
+        if line.end() - line.start() > limits.LINE_CHARACTERS:
+            raise InputError(f"{path} line {number} is over the limit of {limits.LINE_CHARACTERS:,} characters")
+        yield line[0]
 
 
 def delimited_rows(text: str, path: Path, delimiter: str, padded: bool = False) -> Iterator[list[Any]]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.ITEM_CHARACTERS))
     done = 0
     try:
-        for row in csv.reader(io.StringIO(text), delimiter=delimiter, strict=True, skipinitialspace=padded):
+        for row in csv.reader(_lines(text, path), delimiter=delimiter, strict=True, skipinitialspace=padded):
             yield row
             done += 1
     except csv.Error as error:
@@ -47,78 +58,113 @@ def delimited_rows(text: str, path: Path, delimiter: str, padded: bool = False) 
 
 def workbook_grids(path: Path, sheet: str | None) -> dict[str, Grid]:
     """The named sheet, or every visible one. A formula gives its saved result, else its own text."""
-    import openpyxl
     from openpyxl.utils.escape import unescape
-
-    def values(saved_results: bool) -> dict[str, list[list[Any]]]:
-        with path.open("rb") as file:
-            book = openpyxl.load_workbook(file, read_only=True, data_only=saved_results)
-            if sheet is not None and sheet not in book.sheetnames:
-                raise InputError(f'{path} has no sheet "{sheet}"; {nearest(sheet, book.sheetnames)}')
-            chosen: list[Any] = [book[sheet]] if sheet else book.worksheets
-            for page in chosen:
-                page.reset_dimensions()  # one stray cell far away would pad every row
-            return {
-                page.title: [list(row) for row in page.values]
-                for page in chosen
-                if sheet or page.sheet_state == "visible"
-            }
 
     try:
         with zipfile.ZipFile(path) as archive:
-            files.check_size(path, sum(member.file_size for member in archive.infolist()))
-        grids = values(saved_results=False)
-        results: dict[str, list[list[Any]]] = {}
-        for name, grid in grids.items():
-            for i, row in enumerate(grid):
-                for j, value in enumerate(row):
-                    if str(value).startswith("=") or hasattr(value, "ref"):
-                        results = results or values(saved_results=True)
-                        saved = results[name][i][j]
-                        value = value if saved is None else saved
-                    row[j] = unescape(cell_text(value) or "").replace("\r\n", "\n")
-    except InputError:
+            limits.check_size(path, sum(member.file_size for member in archive.infolist()))
+        grids: dict[str, Grid] = {}
+        formulas = False
+        for title, cells in _sheet_rows(path, sheet, saved_results=False):
+            grids.setdefault(title, []).append([cell_text(cell.value) for cell in cells])
+            formulas = formulas or any(cell.data_type == "f" for cell in cells)
+        if formulas:
+            rows = (row for grid in grids.values() for row in grid)
+            for row, (_, cells) in zip(rows, _sheet_rows(path, sheet, saved_results=True), strict=True):
+                for i, cell in enumerate(cells):
+                    # "str" marks a result of "", and #NAME? is what Excel makes of text that starts with "=".
+                    if cell.data_type == "str" or cell.value not in (None, "#NAME?"):
+                        row[i] = cell_text(cell.value)
+    except (InputError, MemoryError):
         raise
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError):
+    except Exception:  # openpyxl lets through whatever its zip and XML readers raise
         raise InputError(f"{path} is not a readable workbook; save it as .xlsx with no password") from None
-    return grids
+    limits.check_size(path, sum(len(text) for grid in grids.values() for row in grid for text in row if text))
+    return {
+        title: [[unescape(text).replace("\r\n", "\n") if text else "" for text in row] for row in grid]
+        for title, grid in grids.items()
+    }
 
 
-def parquet_columns(path: Path) -> dict[str, list[Any]]:
+def _sheet_rows(path: Path, sheet: str | None, saved_results: bool) -> Iterator[tuple[str, Any]]:
+    import openpyxl
+
+    # The warnings are of drop-down lists and styles, which saving would lose.
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        pages: list[Any] = openpyxl.load_workbook(file, read_only=True, data_only=saved_results).worksheets
+        titles = [page.title for page in pages]
+        if sheet and sheet not in titles:
+            raise InputError(f'{path} has no sheet "{sheet}"; {nearest(sheet, titles)}')
+        count = 0
+        for page in pages:
+            if page.title == sheet or (not sheet and page.sheet_state == "visible"):
+                page.reset_dimensions()  # one stray cell far away would pad every row
+                for number, cells in enumerate(page.rows, 1):
+                    count += len(cells)
+                    limits.check_shape(path, number, len(cells), count)
+                    yield page.title, cells
+
+
+def parquet_columns(path: Path) -> list[tuple[str, list[Any]]]:
+    """A struct becomes columns such as `scores.meaning`. Columns of lists are left out."""
     import pyarrow
     from pyarrow import parquet
 
+    def values(chunk: Any) -> list[Any]:
+        if not pyarrow.types.is_dictionary(chunk.type):
+            return list(chunk.to_pylist())
+        distinct = chunk.dictionary.to_pylist()  # shared between rows: a copy for each could be of any size
+        return [None if i is None else distinct[i] for i in chunk.indices.to_pylist()]
+
     try:
-        meta = parquet.read_metadata(path)
-        stored = sum(meta.row_group(i).total_byte_size for i in range(meta.num_row_groups))
-        files.check_size(path, max(stored, 8 * meta.num_rows * meta.num_columns))
-        batches, size = [], 0
-        # Dictionary encoding hides the real size from the metadata, so it is counted as it is read.
-        for batch in parquet.ParquetFile(path).iter_batches(batch_size=128):
-            size += batch.nbytes
-            files.check_size(path, size)
-            batches.append(batch)
-        return dict(pyarrow.Table.from_batches(batches).to_pydict()) if batches else {}
-    except (pyarrow.ArrowException, OSError) as error:
+        with path.open("rb") as file:
+            meta = parquet.read_metadata(file)
+            limits.check_shape(path, meta.num_rows, meta.num_columns, meta.num_rows * meta.num_columns)
+            limits.check_size(path, sum(meta.row_group(i).total_byte_size for i in range(meta.num_row_groups)))
+            names = [column.path for column in meta.schema if not column.max_repetition_level]
+            table = parquet.ParquetFile(file, read_dictionary=names).read(names, use_threads=False)
+        table = table.flatten()
+        return [
+            (name, [value for chunk in column.chunks for value in values(chunk)])
+            for name, column in zip(table.column_names, table.columns, strict=True)
+        ]
+    except MemoryError:
+        raise
+    except (pyarrow.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"{path} is not a readable Parquet file: {error}") from None
 
 
 def json_records(text: str, path: Path, lines: bool) -> Iterator[tuple[int, Any]]:
     """Each record with its row number."""
-
-    def parse(part: str, where: str, form: str) -> Any:
-        try:
-            return from_json(part)
-        except ValueError as error:
-            raise InputError(f"{where}: not valid JSON ({error}); {form}") from None
-
     if lines:
-        for number, line in enumerate(text.split("\n"), 1):
-            if line.strip():
-                yield number, parse(line, f"{path} row {number}", "a .jsonl file has one object a line")
+        for number, line in enumerate(_lines(text, path), 1):
+            limits.check_shape(path, number, 0, 0)
+            if not line.isspace():
+                yield number, _json(line, f"{path} row {number}")
         return
-    content = parse(text, str(path), "a .json file has a list of objects, a .jsonl file one object a line")
+    content = _json(text, str(path)) if text and not text.isspace() else []
     if isinstance(content, dict):
-        lists = [v for v in content.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
-        content = lists[0] if len(lists) == 1 else [content]
+        lists = [value for value in content.values() if isinstance(value, list) and value]
+        wrapped = [value for value in lists if isinstance(value[0], dict)]
+        if len(wrapped) == 1:  # {"items": [...]}
+            content = wrapped[0]
+        elif not wrapped and len(lists) == len(content) and len(set(map(len, lists))) == 1:  # a list a column
+            content = [dict(zip(content, row, strict=True)) for row in zip(*lists, strict=True)]
     yield from enumerate(content if isinstance(content, list) else [content], 1)
+
+
+def _json(text: str, where: str) -> Any:
+    # A parser builds everything before it can be counted, so brackets and commas stand for rows and cells.
+    if len(text) > limits.ROWS and (text.count("{") + text.count("[") > limits.ROWS or text.count(",") > limits.CELLS):
+        raise InputError(
+            f"{where} is over the limit of {limits.ROWS:,} brackets or {limits.CELLS:,} commas in one piece of JSON; "
+            "save it as .jsonl, one row a line"
+        )
+    try:
+        return from_json(text)
+    except ValueError as error:
+        if "recursion limit" in str(error):
+            raise InputError(f"{where}: nested deeper than the limit of 200") from None
+        raise InputError(
+            f"{where}: not valid JSON ({error}); a .json file has a list of objects, a .jsonl file one object a line"
+        ) from None

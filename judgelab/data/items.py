@@ -3,7 +3,6 @@
 import hashlib
 import os
 import unicodedata
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -99,7 +98,7 @@ def read_items(
         [[column] for column in (*fields, *(["label"] if golden else []))],
         columns=options.get("columns"),
         columns_if_present=options.get("columns_if_present", False),
-        encoding=options.get("encoding"),
+        encoding=options.get("encoding") or "utf-8",
         sheet=options.get("sheet"),
     )
     if golden is None:
@@ -114,7 +113,7 @@ def read_items(
 
 
 def _items(table: Table, fields: Sequence[str], optional_fields: Sequence[str], labels: list[str] | None) -> list[Item]:
-    ids, groups, slices = table.words("id"), table.words("group"), table.words("slice")
+    ids, groups, slices = table.ids("id"), table.ids("group"), table.names("slice")
     columns = {name: table.get(name) for name in (*fields, *optional_fields)}
     has_ids = any(ids)
     seen: dict[str, int] = {}
@@ -162,13 +161,20 @@ def _labels(table: Table, buckets: Collection[str], words: Mapping[str, str | Se
             if key(target) not in own:
                 raise InputError(f'--label {word}: "{target}" is not a bucket; {nearest(target, buckets)}')
         meaning[key(str(word))] = EITHER.join(sorted({own[key(target)] for target in names}))
-    typed = table.words("label")
-    if unknown := Counter(word for word in typed if word and key(word) not in meaning):
-        first = next(iter(unknown))
-        found = (f'"{word[:40]}" (row {table.rows[typed.index(word)]})' for word in list(unknown)[:21])
+    typed = table.ids("label")
+    for word in set(typed):  # as a score file spells a label that accepts several buckets
+        if all(key(part) in own for part in word.split(EITHER)):
+            meaning.setdefault(key(word), EITHER.join(sorted({own[key(part)] for part in word.split(EITHER)})))
+    unknown: dict[str, int] = {}
+    for i, word in enumerate(typed):
+        if word and key(word) not in meaning:
+            unknown.setdefault(" ".join(word[:40].split()), i)
+    if unknown:
+        first, index = next(iter(unknown.items()))
+        found = (f'"{word}" (row {table.rows[i]})' for word, i in unknown.items())
         raise InputError(
-            f"{table.where(typed.index(first))}: not a bucket of {rubric} ({', '.join(buckets)}): "
-            f'{listing(found, 20)}. Correct each label, or map it with --label "{first[:40]}=BUCKET"'
+            f"{table.where(index)}: not a bucket of {rubric} ({', '.join(buckets)}): "
+            f'{listing(found, 20)}. Correct each label, or map it with --label "{first}=BUCKET"'
         )
     return [meaning[key(word)] if word else "" for word in typed]
 

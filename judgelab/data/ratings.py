@@ -2,6 +2,8 @@
 
 import os
 import re
+import warnings
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -9,7 +11,7 @@ import pandas as pd
 
 from judgelab.data import score_file, workspace
 from judgelab.data.items import ReadOptions
-from judgelab.data.tables import Source, Table, key, number, read_table
+from judgelab.data.tables import TWO_WAYS, Source, Table, key, number, read_table
 from judgelab.errors import InputError, listing, nearest
 
 ALL = "all"  # the axis of a table that names none
@@ -19,6 +21,8 @@ _KINDS = {"judge": "judge", "human": "human", "reference": "human"}
 _HUMAN_NAME = re.compile(r"(human|gold|reference|label|annotator|expert|사람|인간|정답|평가자|전문가)", re.IGNORECASE)
 _BLANKS = ("", "_", "na", "n/a", "#n/a", "nan", "null", "none")  # in a column of numbers; "-" has the key "_"
 _MOST_CATEGORIES = 30
+_NOT_RATINGS = re.compile(r"item|id|rater|original|revised|target|context|text|notes?|comments?|unnamed:_\d+")
+_SUMMARY = re.compile(r"((grand_)?total|sum|mean|average|avg|합계|총계|평균):?")  # a row or a column of formulas
 
 
 def read_ratings(
@@ -31,7 +35,7 @@ def read_ratings(
 
     `value` is the score as a number on an axis of numbers, and NaN otherwise. A blank score stays, as "".
     """
-    ratings = pd.concat([_read(source, options) for source in sources], ignore_index=True)
+    ratings = pd.concat([_read(source, options, len(sources) > 1) for source in sources], ignore_index=True)
     ratings["reference"] = ratings["kind"] == "reference"  # held like a human, but never called one
     ratings["kind"] = _kinds(ratings, humans, judges)
     ratings = _meet_on_axes(ratings)
@@ -47,26 +51,41 @@ def read_ratings(
     return ratings
 
 
-def _read(source: Source, options: ReadOptions) -> pd.DataFrame:
+def _read(source: Source, options: ReadOptions, among_others: bool) -> pd.DataFrame:
+    """Among other files, a sheet's --column and --encoding must not spoil the score file beside it."""
+    encoding = options.get("encoding") or "utf-8"
     if isinstance(source, str | os.PathLike):
         source = workspace.find(source, "recordings")
-    reading: dict[str, Any] = {name: options.get(name) for name in ("columns", "encoding", "sheet")}
-    table = read_table(source, [["item", "id"]], **reading)
-    about = pd.DataFrame(
-        {name: table.words(name) for name in _ABOUT if name in table.columns}, index=range(len(table.rows))
+        if among_others and ".json" in "".join(source.suffixes).lower():
+            encoding = "utf-8"
+    table = read_table(
+        source,
+        [["item", "id"]],
+        columns=options.get("columns"),
+        columns_if_present=among_others,
+        encoding=encoding,
+        sheet=options.get("sheet"),
     )
-    about = about.reindex(columns=list(_ABOUT), fill_value="")
-    about = about.assign(item=table.words("item" if "item" in table.columns else "id"), file=table.name, row=table.rows)
+    about = pd.DataFrame({"item": table.ids("item" if "item" in table.columns else "id"), "row": table.rows})
+    about = about.assign(file=table.name, **{n: table.names(n) if n in table.columns else "" for n in _ABOUT})
+    if "group" in table.columns:
+        about["group"] = table.ids("group")  # as in items, where `a` and `A` are two groups
     if len(nameless := about[about["item"] == ""]):
         raise InputError(f"{_where(nameless)}: the item is blank; name it on every row")
+    if _SUMMARY.fullmatch(key(last := about["item"].iloc[-1])):
+        raise InputError(f'{_where(about.tail(1))}: "{last}" looks like a summary, not an item; delete or rename it')
+    long = "rater" in table.columns or ("score" in table.columns and about.duplicated(["item", *_ABOUT[1:]]).any())
+    for needed in ("rater", "score") if "axis" in table.columns else ("rater",):
+        if long and needed not in table.columns:
+            raise InputError(f"{table.name} has no column {needed}; map yours with --column {needed}=YOUR_HEADER")
     if "judgelab_format" in table.columns:
         parts = _from_score_file(table, about.assign(kind="judge", rater=table.words("judge")))
-    elif "rater" not in table.columns:
-        parts = [about.assign(rater=table.headers[name], score=table.words(name)) for name in _rating_columns(table)]
+    elif not long:
+        parts = [about.assign(rater=table.headers[name], score=table.words(name)) for name in _rater_columns(table)]
     elif "score" in table.columns:
-        parts = [about.assign(rater=table.words("rater"), score=table.words("score"))]
+        parts = [about.assign(rater=table.names("rater"), score=table.words("score"))]
     else:
-        parts = [about.assign(rater=table.words("rater"), axis=n, score=table.words(n)) for n in _rating_columns(table)]
+        parts = [about.assign(rater=table.names("rater"), axis=n, score=table.words(n)) for n in _rating_columns(table)]
     ratings = pd.concat(parts, ignore_index=True)
     if len(nameless := ratings[ratings["rater"] == ""]):
         raise InputError(f"{_where(nameless)}: the rater is blank; name one on every row")
@@ -87,32 +106,32 @@ def _from_score_file(table: Table, about: pd.DataFrame) -> list[pd.DataFrame]:
     return [part[answered] for part in parts]
 
 
-def _rating_columns(table: Table) -> list[str]:
-    """The columns of a wide sheet that hold numbers or a few short categories, and so not the texts or notes."""
-
-    def holds_ratings(name: str) -> bool:
-        cells = set(table.words(name)) - {""}
-        words = [cell for cell in cells if number(cell) is None]
-        free_text = len(words) > _MOST_CATEGORIES or any(len(word) > 40 or word.count(" ") > 2 for word in words)
-        return bool(cells) and not free_text
-
-    others = (
-        "item",
-        "id",
-        "rater",
-        "original",
-        "revised",
-        "target",
-        "context",
-        "text",
-        "note",
-        "notes",
-        "comment",
-    )
-    names = [name for name in table.columns if name not in (*others, *_ABOUT) and holds_ratings(name)]
-    if not names:
+def _rating_columns(table: Table) -> dict[str, bool]:
+    """The columns that hold numbers (True) or a few short categories (False), and so not the texts or notes."""
+    found = {}
+    for name in table.columns:
+        if name not in _ABOUT and not _NOT_RATINGS.fullmatch(name):
+            counts = Counter(table.words(name))
+            cells = [cell for cell in counts if key(cell) not in _BLANKS]
+            words = [cell for cell in cells if number(cell) is None and not TWO_WAYS.fullmatch(cell)]
+            numeric = sum(counts[cell] for cell in cells) > 2 * sum(counts[word] for word in words)
+            free_text = len(words) > _MOST_CATEGORIES or any(len(word) > 40 or word.count(" ") > 2 for word in words)
+            if numeric or (cells and not free_text):
+                found[name] = numeric
+    if not found:
         raise InputError(f"{table.name} holds no ratings; give it `rater` and `score`, or a column for each rater")
-    return names
+    return found
+
+
+def _rater_columns(table: Table) -> list[str]:
+    """The raters of a wide sheet. They share one axis, so a column of words among numbers is none of them."""
+    found = _rating_columns(table)
+    numeric = sum(found.values()) >= 2
+    raters = [name for name in found if found[name] or not numeric]
+    raters = [name for name in raters if not _SUMMARY.fullmatch(name)] or raters
+    if left_out := [table.headers[name] for name in found if name not in raters]:
+        warnings.warn(f"{table.name}: not read as raters: {listing(left_out)}", stacklevel=2)
+    return raters
 
 
 def _kinds(ratings: pd.DataFrame, humans: Collection[str], judges: Collection[str]) -> "pd.Series[str]":
@@ -166,6 +185,11 @@ def _with_values(ratings: pd.DataFrame) -> pd.DataFrame:
     values = _each(ratings["score"], number).astype(float)
     scores = _each(ratings["score"], lambda text: key(text) if (n := number(text)) is None else f"{n:g}")
     numbers = values.notna().groupby(ratings["axis"]).transform("sum")
+    if len(odd := ratings[_each(ratings["score"], TWO_WAYS.fullmatch).notna()]):
+        typed = odd["score"].iloc[0]
+        raise InputError(
+            f'{_where(odd)}: "{typed}" is ambiguous; write {typed.replace(",", ".")} or {typed.replace(",", "")}'
+        )
     is_word = values.isna() & ~scores.isin(_BLANKS)
     words = is_word.groupby(ratings["axis"]).transform("sum")
     numeric = numbers > words

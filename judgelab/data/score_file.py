@@ -4,32 +4,29 @@ from pathlib import Path
 from typing import Any
 
 from judgelab.data.tables import Table, key, number, read_table
-from judgelab.data.writing import undefuse
 from judgelab.errors import InputError
 
 FORMAT = 1
 STATUSES = ("ok", "prefiltered", "invalid", "failed", "blocked")
 _WORDS = ("group", "slice", "label", "verdict", "error", "judge", "rubric", "item_hash", "prompt_hash")
 _NUMBERS = ("split", "total", "latency_s", "call_cost", "clamped", "repeat", "judgelab_format")
+COLUMNS = {"id", "status", "rationale", "scores", *_WORDS, *_NUMBERS}
 
 
 def read(path: Path, encoding: str | None = None) -> list[dict[str, Any]]:
     """A record for each row. Where scores are flat columns, every column that is not ours may be an axis."""
     table = read_table(path, [["id"]], encoding=encoding)
     check_format(table)
-    defused = "judgelab_format" in table.columns and path.suffix.lower() in (".csv", ".tsv")
-    ours = {"id", "status", "rationale", "scores", *_WORDS, *_NUMBERS}
-    ids, result = table.words("id"), []
-    for i, cells in enumerate(zip(*table.columns.values(), strict=True)):
+    ids, result = table.ids("id"), []
+    for i, cells in enumerate(zip(*map(table.get, table.columns), strict=True)):
         row: dict[str, str] = {}
         parts: dict[str, dict[str, str]] = {"scores": {}, "rationale": {}, "orders": {}, "votes": {}}
-        for name, cell in zip(table.columns, cells, strict=True):
-            if cell:
-                text = undefuse(cell) if defused else cell
+        for name, text in zip(table.columns, cells, strict=True):
+            if text:
                 head, _, part = table.headers[name].partition(".")
-                if part and head in parts:
-                    parts[head][part] = text
-                elif name in ours:
+                if part and key(head) in parts:
+                    parts[key(head)][part] = text
+                elif name in COLUMNS:
                     row[name] = text
                 else:
                     parts["scores"][name] = text
@@ -41,7 +38,7 @@ def read(path: Path, encoding: str | None = None) -> list[dict[str, Any]]:
             {name: row[name] for name in _WORDS if name in row}
             | numbers
             | {
-                "id": undefuse(ids[i]) if defused else ids[i],
+                "id": ids[i],
                 "status": status,
                 "repeat": int(numbers["repeat"] or 0),
                 "clamped": int(numbers["clamped"] or 0),
@@ -55,14 +52,17 @@ def read(path: Path, encoding: str | None = None) -> list[dict[str, Any]]:
 
 
 def check_format(table: Table) -> None:
-    if other := set(table.words("judgelab_format")) - {"", str(FORMAT)}:
-        raise InputError(f"{table.name} is in score format {max(other)}; upgrade judgelab to read it")
+    versions = table.words("judgelab_format")
+    for version in dict.fromkeys(versions):
+        if version and number(version) != FORMAT:
+            raise InputError(
+                f'{table.where(versions.index(version))}: judgelab_format is "{version[:40]}", not {FORMAT}; '
+                "delete the row if it was added by hand, or else upgrade judgelab"
+            )
 
 
 def axes(table: Table) -> dict[str, str]:
-    """Each axis with its column. In a flat file, the axes stand between `status` and `total`."""
-    names = list(table.columns)
-    nested = {name.removeprefix("scores."): name for name in names if name.startswith("scores.")}
-    if nested or not {"status", "total"} <= set(names):
-        return nested
-    return {name: name for name in names[names.index("status") + 1 : names.index("total")]}
+    """Each axis with its column. In a flat file, any column of numbers that is not ours may be one."""
+    nested = {name.removeprefix("scores."): name for name in table.columns if name.startswith("scores.")}
+    others = (name for name in table.columns if name not in COLUMNS and not name.startswith(("rationale.", "votes.")))
+    return nested or {name: name for name in others if any(number(c) is not None for c in set(table.words(name)))}

@@ -4,14 +4,15 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from judgelab.data import files, formats
+from judgelab.data import files, formats, limits
 from judgelab.data.formats import Cell, Grid, cell_text
+from judgelab.data.writing import undefuse
 from judgelab.errors import InputError, listing
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Sequence[Mapping[str, Any]]"
 HEADER_ROWS = 30  # how far down a header may stand
+TWO_WAYS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")  # is 1,234 a thousand, or one and a bit?
 
 
 @lru_cache(maxsize=4096)
@@ -30,7 +32,7 @@ def key(name: str) -> str:
 def number(text: str) -> float | None:
     """A score as people type it, with a decimal point or a decimal comma."""
     plain = unicodedata.normalize("NFKC", text).strip().replace("−", "-")
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", plain):  # a thousand, or one and a bit?
+    if TWO_WAYS.fullmatch(plain):
         return None
     if re.fullmatch(r"[-+]?(\d{1,30}([.,]\d*)?|[.,]\d+)([eE][-+]?\d{1,2})?", plain):
         return float(plain.replace(",", "."))
@@ -43,9 +45,12 @@ class Table:
     columns: dict[str, list[Cell]]  # by `key` of the header
     headers: dict[str, str]  # that key -> the header as it was typed
     rows: list[int]  # each row's number in the file
+    doubled: frozenset[str]  # keys under which the file has two different columns
 
     def get(self, name: str) -> list[Cell]:
         """A column, or blanks where there is none."""
+        if key(name) in self.doubled:
+            raise InputError(f'{self.name} has two columns named "{self.headers[key(name)]}"; rename one')
         return self.columns.get(key(name)) or [None] * len(self.rows)
 
     def words(self, name: str) -> list[str]:
@@ -53,6 +58,20 @@ class Table:
         cells = self.get(name)
         clean = {cell: unicodedata.normalize("NFC", cell or "").strip() for cell in set(cells)}
         return [clean[cell] for cell in cells]
+
+    def ids(self, name: str) -> list[str]:
+        """Words, less the `.0` that pandas gives every whole number in a column that has a gap."""
+        words = self.words(name)
+        if all(re.fullmatch(r"\d+\.0|", word) for word in set(words)):
+            return [word.removesuffix(".0") for word in words]
+        return words
+
+    def names(self, name: str) -> list[str]:
+        """Words, each as it was first spelt, so that `Ann` and `ann` are one."""
+        words = self.words(name)
+        first: dict[str, str] = {}
+        spelling = {word: first.setdefault(key(word), word) for word in dict.fromkeys(words)}
+        return [spelling[word] for word in words]
 
     def where(self, index: int) -> str:
         return f"{self.name} row {self.rows[index]}"
@@ -96,13 +115,19 @@ def read_table(
     *,
     columns: Mapping[str, str] | None = None,
     columns_if_present: bool = False,
-    encoding: str | None = None,
+    encoding: str | None = "utf-8",
     sheet: str | None = None,
 ) -> Table:
-    """Read a table that has the columns in `needs`. `columns` maps our names to the file's."""
+    """Read a table that has the columns in `needs`. `columns` maps our names to the file's.
+
+    `encoding` is None for a file that must be UTF-8, because --encoding does not reach it.
+    """
     wanted = _Wanted(needs, columns or {}, columns_if_present)
     if isinstance(source, str | os.PathLike):
-        return _from_file(Path(source), wanted, encoding or "utf-8", sheet)
+        try:
+            return _from_file(Path(source), wanted, encoding, sheet)
+        except MemoryError:
+            raise InputError(f"{source} is over the limit of the memory at hand; split it") from None
     if isinstance(source, Sequence):
         return _from_records("the list", enumerate(source, 1), wanted)
     if not hasattr(source, "iloc"):
@@ -113,27 +138,36 @@ def read_table(
     return _from_values("the DataFrame", [(str(name), c.tolist()) for name, c in frame.items()], wanted)
 
 
-def _from_file(path: Path, wanted: _Wanted, encoding: str, sheet: str | None) -> Table:
+def _from_file(path: Path, wanted: _Wanted, encoding: str | None, sheet: str | None) -> Table:
     kind = Path(path.name.lower().removesuffix(".gz")).suffix
     if kind in (".xlsx", ".xlsm"):
         return _from_workbook(path, formats.workbook_grids(path, sheet), wanted)
     if kind == ".parquet":
-        return _from_values(str(path), list(formats.parquet_columns(path).items()), wanted)
+        return _from_values(str(path), formats.parquet_columns(path), wanted)
     if kind not in (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson"):
         raise InputError(f"{path}: save it as .csv, .tsv, .jsonl, .json, .xlsx or .parquet")
     text = files.decode(files.read_bytes(path), path, encoding)
     if "json" in kind:
         return _from_records(str(path), formats.json_records(text, path, lines=kind != ".json"), wanted)
+    table = _from_delimited(text, path, wanted, first="\t" if kind == ".tsv" else ",")
+    if "judgelab_format" not in table.columns:
+        return table
+    as_typed = {name: [cell and undefuse(cell) for cell in cells] for name, cells in table.columns.items()}
+    return replace(table, columns=as_typed)
+
+
+def _from_delimited(text: str, path: Path, wanted: _Wanted, first: str) -> Table:
+    """The separator is the one that gives a header with the wanted columns."""
     seen: Grid = []
     broken: list[InputError] = []
-    for delimiter in formats.DELIMITERS:
+    for delimiter in dict.fromkeys(first + formats.DELIMITERS):
         top: Grid = []
         try:
             top.extend(islice(formats.delimited_rows(text[: 2**21], path, delimiter), HEADER_ROWS))
         except InputError as error:
             broken.append(error)
         if (start := _header_row(top, wanted)) is not None:
-            padded = all(cell.startswith(" ") for cell in top[start][1:] if cell)
+            padded = {cell[0] for cell in top[start][1:] if cell} == {" "}  # typed as `a, b, c`
             rows = formats.delimited_rows(text, path, delimiter, padded)
             return _from_grid(str(path), rows, start, wanted, short=None)
         seen += top
@@ -159,8 +193,12 @@ def _from_grid(name: str, grid: Iterator[list[Cell]], start: int, wanted: _Wante
     """`short` fills a row that ends early: blank cells in a sheet, missing ones in text."""
     header = next(islice(grid, start, None))
     width = len(header)
-    body, numbers = [], []
+    body: Grid = []
+    numbers = []
     for row_number, row in enumerate(grid, start + 2):
+        limits.check_shape(name, row_number, width, (len(body) + 1) * width)
+        if not "".join(filter(None, row)).strip():
+            continue
         if len(row) != width:
             if short is None and any(cell and cell.strip() for cell in row[width:]):
                 raise InputError(
@@ -168,7 +206,7 @@ def _from_grid(name: str, grid: Iterator[list[Cell]], start: int, wanted: _Wante
                     "put quotes around text that holds the separator"
                 )
             row = row[:width] + [short] * (width - len(row))
-        if row != header and "".join(filter(None, row)).strip():
+        if row != header:  # files that were joined end to end repeat it
             body.append(row)
             numbers.append(row_number)
     return _table(name, [(h, [row[i] for row in body]) for i, h in enumerate(header) if h], numbers, wanted)
@@ -176,25 +214,39 @@ def _from_grid(name: str, grid: Iterator[list[Cell]], start: int, wanted: _Wante
 
 def _from_records(name: str, records: Iterable[tuple[int, Any]], wanted: _Wanted) -> Table:
     """A nested object becomes columns such as `scores.meaning`."""
-    columns: dict[str, dict[int, object]] = {}
+    columns: dict[str, list[Any]] = {}
     numbers: list[int] = []
     for row_number, record in records:
         if not isinstance(record, dict | Mapping):
             raise InputError(f"{name} row {row_number}: expected an object with named fields")
-        for field, value in record.items():
-            if isinstance(value, dict):
-                for part, inner in value.items():
-                    columns.setdefault(f"{field}.{part}", {})[row_number] = inner
-            else:
-                columns.setdefault(str(field), {})[row_number] = value
+        above = len(numbers)
+        for field, value in _fields(record):
+            column = columns.get(field)
+            if column is None:
+                limits.check_shape(name, above, len(columns) + 1, above * (len(columns) + 1))
+                column = columns[field] = []
+            if len(column) != above:
+                column[above:] = [None] * (above - len(column))
+            column.append(value)
         numbers.append(row_number)
-    dense = [(field, [values.get(n) for n in numbers]) for field, values in columns.items()]
-    return _from_values(name, dense, wanted, numbers)
+        limits.check_shape(name, len(numbers), len(columns), len(numbers) * len(columns))
+    for column in columns.values():
+        column += [None] * (len(numbers) - len(column))
+    return _from_values(name, list(columns.items()), wanted, numbers)
+
+
+def _fields(record: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
+    for field, value in record.items():
+        if isinstance(value, dict):
+            yield from ((f"{field}.{part}", inner) for part, inner in value.items())
+        else:
+            yield str(field), value
 
 
 def _from_values(
     name: str, columns: list[tuple[str, list[Any]]], wanted: _Wanted, numbers: list[int] | None = None
 ) -> Table:
+    limits.check_size(name, sum(len(v) for _, values in columns for v in values if isinstance(v, str | bytes)))
     cells = [(header, [cell_text(value) for value in values]) for header, values in columns]
     filled = [i for i, row in enumerate(zip(*(values for _, values in cells), strict=True)) if any(row)]
     kept = [(header, [values[i] for i in filled]) for header, values in cells]
@@ -208,14 +260,19 @@ def _table(name: str, cells: list[tuple[str, list[Cell]]], numbers: list[int], w
         raise InputError(f"{name} has a header but no rows")
     columns: dict[str, list[Cell]] = {}
     headers: dict[str, str] = {}
+    doubled = set()
     for header, values in cells:
         earlier = columns.setdefault(key(header), values)
         if earlier is not values:  # records may spell one key in two ways, but never both in a row
             if any(a and b and a != b for a, b in zip(earlier, values, strict=True)):
-                raise InputError(f'{name} has two columns named "{header}"; rename one')
+                doubled.add(key(header))
             columns[key(header)] = [b if a is None else a or b or a for a, b in zip(earlier, values, strict=True)]
         headers.setdefault(key(header), header.strip())
-    renamed = {key(ours): columns[key(theirs)] for ours, theirs in wanted.renames.items() if key(theirs) in columns}
-    for theirs in wanted.renames.values():
-        columns.pop(key(theirs), None)
-    return Table(name, columns | renamed, headers | {ours: ours for ours in renamed}, numbers)
+    table = Table(name, columns, headers, numbers, frozenset(doubled))
+    renames = {key(ours): key(theirs) for ours, theirs in wanted.renames.items() if key(theirs) in columns}
+    # A mapped column gives up its old name, unless that has a use of its own, as in --column group=original.
+    gone = set(renames.values()) - {"id", *(key(need) for names in wanted.needs for need in names)}
+    kept = {header: values for header, values in columns.items() if header not in gone}
+    kept |= {ours: table.get(theirs) for ours, theirs in renames.items()}
+    headers = headers | {key(ours): ours for ours in wanted.renames if key(ours) in renames}
+    return Table(name, kept, headers, numbers, table.doubled - set(renames))

@@ -45,7 +45,8 @@ def at_path(name: str | os.PathLike[str]) -> Path | None:
 
 
 def stem(path: Path) -> str:
-    return Path(path.name.removesuffix(".gz")).stem
+    """A file's name as text. Under the C locale, Python holds Korean letters in a path as surrogates."""
+    return Path(path.name.removesuffix(".gz")).stem.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def find(name: str | os.PathLike[str], folder: str) -> Path:

@@ -85,15 +85,23 @@ def _write_xlsx(header: list[str], rows: list[list[Any]], path: Path) -> None:
 
     with path.open("wb") as file, xlsxwriter.Workbook(file) as book:
         sheet = book.add_worksheet()
-        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+        sheet.add_write_handler(str, _write_text)
         sheet.write_row(0, 0, header, book.add_format({"bold": True}))
         sheet.freeze_panes(1, 0)
         for number, row in enumerate(rows, 1):
             sheet.write_row(number, 0, row)
 
 
+def _write_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> Any:
+    """Never as a formula or a link, nor as the markup for which xlsxwriter takes <r>...</r>."""
+    if text.startswith("<r>") and text.endswith("</r>"):
+        return sheet.write_rich_string(row, column, *text.partition("r"))
+    return sheet.write_string(row, column, text, *style)
+
+
 def _write_parquet(header: list[str], rows: list[list[Any]], path: Path) -> None:
     import pyarrow
     from pyarrow import parquet
 
-    parquet.write_table(pyarrow.table({name: [row[i] for row in rows] for i, name in enumerate(header)}), path)
+    with path.open("wb") as file:
+        parquet.write_table(pyarrow.table({name: [row[i] for row in rows] for i, name in enumerate(header)}), file)
