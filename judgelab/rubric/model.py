@@ -8,6 +8,7 @@ import yaml
 from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
 from pydantic_core import to_json
 
+from judgelab.data import score_file
 from judgelab.data.documents import Document
 from judgelab.data.items import EITHER, OPTIONAL_COLUMNS, digest
 from judgelab.data.tables import key
@@ -15,21 +16,7 @@ from judgelab.errors import nearest
 from judgelab.rubric import conditions
 
 # Columns of a score file, which an axis or a field would overwrite.
-RESERVED = (
-    *OPTIONAL_COLUMNS,
-    "status",
-    "verdict",
-    "rationale",
-    "scores",
-    "error",
-    "judge",
-    "rubric",
-    "repeat",
-    "split",
-    "orders",
-    "votes",
-    "clamped",
-)
+RESERVED = (*OPTIONAL_COLUMNS, *score_file.COLUMNS, "orders", "votes")
 Name = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value), Field(min_length=1)]
 Weight = Annotated[Decimal, Field(ge=0, le=10**6, decimal_places=20), PlainSerializer(float)]
 
@@ -125,7 +112,10 @@ class Rubric(Document):
         return list(dict.fromkeys(v for name in label.split(EITHER) for v in self.buckets[name].expect))
 
     def to_dict(self) -> dict[str, Any]:
-        return {"format": self.format, **self.model_dump(mode="json", exclude_defaults=True)}
+        content = {"format": self.format, **self.model_dump(mode="json", exclude_defaults=True)}
+        if any("weight" in axis for axis in content["axes"].values()):
+            content["axes"] = {name: {"weight": 1, **axis} for name, axis in content["axes"].items()}
+        return content
 
     def summary(self) -> dict[str, Any]:
         """For a list of rubrics."""
@@ -157,6 +147,9 @@ class Rubric(Document):
             yield "scale: give the lowest score, then the highest"
         if not any(axis.weight for axis in self.axes.values()):
             yield "axes: at least one weight must be above 0"
+        unweighted = [name for name, axis in self.axes.items() if "weight" not in axis.model_fields_set]
+        if unweighted and any(0 < axis.weight < 1 for axis in self.axes.values()):
+            yield f"axes.{unweighted[0]}.weight: is missing, and the default of 1 would outweigh the others"
         taken = {*RESERVED, *conditions.MEASURES, conditions.UNCHANGED}
         for part, names in (("fields", [*self.fields, *self.optional_fields]), ("axes", list(self.axes))):
             for name in names:
