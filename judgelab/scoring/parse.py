@@ -12,8 +12,10 @@ from judgelab.judges.protocol import Answer, Rationale, Reply
 from judgelab.rubric import Rubric
 
 _MARKS = re.compile(r'\{\s*"|<(/?)think(?:ing)?>', re.IGNORECASE)
-_TRAILING_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[}\]])', re.DOTALL)
-_MOST_BROKEN_OBJECTS = 200  # each costs a pass over the reply
+_TRAILING_COMMA = re.compile(r",\s*[}\]]")
+# Each object, and each comma mended in it, may cost a pass over the reply.
+_MOST_OBJECTS = 200
+_MOST_COMMAS = 20
 _CONFLICT = "two values"
 _CUT_OFF = (
     "the reply was cut off by the token cap; raise max_tokens for this judge in judgelab.yaml, or set JUDGE_MAX_TOKENS"
@@ -32,8 +34,8 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """Keys in their plain spelling. A key that is given two values holds neither."""
     built: dict[str, Any] = {}
     for name, value in pairs:
-        if built.setdefault(plain := key(name), value) != value:
-            built[plain] = _CONFLICT
+        plain = key(name)
+        built[plain] = _CONFLICT if plain in built and built[plain] != value else value
     return built
 
 
@@ -98,7 +100,7 @@ def _objects(text: str, axes: list[str], leading_only: bool) -> list[dict[str, A
     server dropped, so `leading_only` takes them only from an answer that starts with one.
     """
     found: list[dict[str, Any]] = []
-    thinking, position, answer_start, broken = False, 0, 0, 0
+    thinking, position, answer_start, tried = False, 0, 0, 0
     while mark := _MARKS.search(text, position):
         position = mark.end()
         if mark[1] is not None:
@@ -107,28 +109,31 @@ def _objects(text: str, axes: list[str], leading_only: bool) -> list[dict[str, A
                 found, answer_start = [], position
         elif thinking:
             continue
+        elif (tried := tried + 1) > _MOST_OBJECTS:
+            raise _Unusable(f"the reply holds over {_MOST_OBJECTS} pieces of JSON")
         elif decoded := _decode(text, mark.start()):
             whole, position = decoded
             if not leading_only or found or text[answer_start : mark.start()].strip() in ("", "```", "```json"):
                 found += _with_scores(whole, axes)
         elif leading_only:
             return []
-        elif (broken := broken + 1) > _MOST_BROKEN_OBJECTS:
-            raise _Unusable("the reply is full of broken JSON")
     return found
 
 
 def _decode(text: str, start: int) -> tuple[Any, int] | None:
-    try:
+    """The object and its end. A trailing comma is blanked where the decoder trips on it, so never in a string."""
+    for _ in range(_MOST_COMMAS):
         try:
             return _DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            if text[error.pos : error.pos + 1] not in tuple(",}]"):
+            # Python 3.13 points at the comma, and earlier ones at the bracket after it.
+            comma = _TRAILING_COMMA.match(text, max(text.rfind(",", start, error.pos + 1), start))
+            if not comma or comma.end() <= error.pos:
                 return None
-            whole, length = _DECODER.raw_decode(_TRAILING_COMMA.sub(lambda m: m[1] or " ", text[start:]))
-            return whole, start + length
-    except (ValueError, RecursionError):
-        return None
+            text = f"{text[: comma.start()]} {text[comma.start() + 1 :]}"
+        except (ValueError, RecursionError):
+            return None
+    return None
 
 
 def _with_scores(whole: dict[str, Any], axes: list[str]) -> Iterator[dict[str, Any]]:
