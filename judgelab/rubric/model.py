@@ -98,6 +98,11 @@ class Rubric(Document):
         return digest([to_json(shown).decode()])[:12]
 
     @property
+    def judged_field(self) -> str:
+        """The text under judgment; the other fields are what it is held against. In a pair, the second answer."""
+        return self.pairwise[1] if self.pairwise else "target" if "target" in self.fields else self.fields[-1]
+
+    @property
     def verdict_names(self) -> list[str]:
         return list(dict.fromkeys(rule.verdict for rule in self.verdicts))
 

@@ -61,7 +61,7 @@ class Audit(Result):
     def conclusion(self) -> str:
         kinds = Counter(finding.kind for finding in self.findings)
         found = ", ".join(kind if count == 1 else f"{kind} ×{count}" for kind, count in kinds.items())
-        return f"{f'Findings: {found}' if found else 'No findings'}. With {self.groups:,} independent groups, {self._power}."
+        return f"Findings: {found or 'none'}. With {self.groups:,} independent groups, {self._power}."
 
     @property
     def _power(self) -> str:

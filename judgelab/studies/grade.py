@@ -73,8 +73,7 @@ def _identifier(path: Path) -> str:
 
 
 def _fields(rubric: Rubric, target: str, context: str | None, name: str) -> dict[str, str]:
-    """The target is the field of that name, or else the last one; the context is the other."""
-    own = "target" if "target" in rubric.fields else rubric.fields[-1]
+    own = rubric.judged_field
     others = [field for field in (*rubric.fields, *rubric.optional_fields) if field != own]
     if not target.strip() or "\0" in target:
         raise InputError(f"{name} is empty, or is not text; if it is in UTF-16, pass --encoding")

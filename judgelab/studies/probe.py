@@ -74,8 +74,7 @@ def probe(
 
 
 def _changed(item: Item, rubric: Rubric, change: Callable[[str], str]) -> Item:
-    """Change the text under judgment. In a pair that is the second answer, which a higher total favours."""
-    name = rubric.pairwise[1] if rubric.pairwise else "target" if "target" in rubric.fields else rubric.fields[-1]
+    name = rubric.judged_field
     fields = {**item.fields, name: change(item.fields[name])}
     return replace(item, fields=fields, hash=text_hash(fields))
 

@@ -8,7 +8,7 @@ from judgelab.data.items import ReadOptions
 from judgelab.data.tables import Source
 from judgelab.errors import InputError
 from judgelab.judges import JudgeSpec
-from judgelab.report.blocks import Block, Intervals, Note, Report
+from judgelab.report.blocks import Block, Intervals, Note, Report, cell
 from judgelab.rubric import RubricSpec, load_rubric
 from judgelab.scoring.pipeline import Job
 from judgelab.scoring.scored import UNANSWERED, Row, Scored
@@ -94,7 +94,7 @@ class Rates(Result):
 
     @property
     def conclusion(self) -> str:
-        known = [f"{label} {str(e).partition(' n=')[0]}" for label, e in self.shares.items() if e.value is not None]
+        known = [f"{label} {cell(e)}" for label, e in self.shares.items() if e.value is not None]
         reason = next((each.reason for each in self.shares.values()), "the judge answered no labelled item")
         return f"The true shares are {', '.join(known)}." if known else f"Cannot tell: {reason}."
 
