@@ -44,7 +44,7 @@ Door = Callable[[Command], float | None]  # seconds; None where it lacks the com
 
 # A run that was not logged warns, and here that is an error.
 _WARM_UP = "import judgelab, warnings; warnings.filterwarnings('error', 'this run was not logged')"
-_CHECK = "assert getattr(result, 'complete', True)\nif hasattr(result, 'stop'): result.stop()"
+_CHECK = "assert getattr(result, 'exit_status', 0) == 0\nif hasattr(result, 'stop'): result.stop()"
 _PYTHON = f"""{_WARM_UP}
 import sys, time
 for line in sys.stdin:
