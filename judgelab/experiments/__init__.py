@@ -3,6 +3,17 @@
 from judgelab.experiments import show
 from judgelab.experiments.answers import against_the_bar, what_it_costs
 from judgelab.experiments.choices import is_live, names, pick_judge, pick_judges
+from judgelab.experiments.revisions import revision_pairs
 from judgelab.experiments.runner import run
 
-__all__ = ["against_the_bar", "is_live", "names", "pick_judge", "pick_judges", "run", "show", "what_it_costs"]
+__all__ = [
+    "against_the_bar",
+    "is_live",
+    "names",
+    "pick_judge",
+    "pick_judges",
+    "revision_pairs",
+    "run",
+    "show",
+    "what_it_costs",
+]

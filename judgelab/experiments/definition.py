@@ -44,7 +44,7 @@ def load_experiment(name: str | os.PathLike[str], overrides: Mapping[str, Any]) 
     An override replaces a parameter or a grid axis. A list given for a text parameter is a new axis.
     An empty `judge` axis stands for the default judges.
     """
-    path = workspace.find(name, "experiments")
+    path = _find(name)
     is_notebook = path.suffix == ".ipynb"
     file = ExperimentFile(notebook=str(path)) if is_notebook else validate(ExperimentFile, read_yaml(path), path)
     beside = path.parent / file.notebook
@@ -71,6 +71,13 @@ def load_experiment(name: str | os.PathLike[str], overrides: Mapping[str, Any]) 
         if len(cells) > _MOST_CELLS:
             raise InputError(f"{path.name}: the grid is over the limit of {_MOST_CELLS:,} cells; split it")
     return Experiment(path.stem, notebook.resolve(), cells, [key for key, values in choices.items() if len(values) > 1])
+
+
+def _find(name: str | os.PathLike[str]) -> Path:
+    """A bare name is an experiment's, or else a notebook's."""
+    experiments, notebooks = ({*map(workspace.stem, workspace.entries(each))} for each in ("experiments", "notebooks"))
+    is_notebook = Path(name).suffix == ".ipynb" or str(name) in notebooks - experiments
+    return workspace.find(name, "notebooks" if is_notebook else "experiments")
 
 
 def _defaults(notebook: Path) -> dict[str, Any]:

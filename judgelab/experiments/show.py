@@ -8,7 +8,7 @@ from judgelab.data import workspace
 from judgelab.data.tables import read_table
 from judgelab.report.blocks import Block, Intervals, Matrix, Report, Table
 from judgelab.scoring import guard
-from judgelab.scoring.scored import Signature
+from judgelab.scoring.scored import Row, Signature
 from judgelab.stats import Estimate
 from judgelab.studies.exam import Exam
 from judgelab.studies.result import Result
@@ -65,7 +65,7 @@ def items(title: str, ids: Iterable[str], before: Exam, after: Exam, most: int =
     rows = (
         {"id": row.item.id, "label": row.item.label, **row.item.fields}
         | {"scores": ", ".join(f"{axis} {score:g}" for axis, score in (row.answer.scores or {}).items())}
-        | {"verdict": " → ".join(each.verdict or each.answer.status for each in (old[row.item.id], row))}
+        | {"before": _marked(old[row.item.id], before), "after": _marked(row, after)}
         for row in (new[name] for name in ids)
     )
     return table(title, rows, most)
@@ -78,6 +78,11 @@ def sheet(source: str | os.PathLike[str], most: int = 5, **reading: Any) -> View
     first = range(min(most, len(read.rows)))
     rows = [{read.headers[name]: guard.redact(cells[n] or "") for name, cells in read.columns.items()} for n in first]
     return table(f"{path.name}: {len(read.rows):,} rows, of which the first {len(rows)}", rows, most)
+
+
+def _marked(row: Row, exam: Exam) -> str:
+    right = row.verdict in exam.scored.rubric.expected(row.item.label)
+    return f"{'✓' if right else '✗'} {row.verdict or row.answer.status}"
 
 
 def _named(exams: Sequence[Exam]) -> dict[str, Exam]:

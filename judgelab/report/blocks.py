@@ -102,6 +102,8 @@ def cell(value: object) -> str:
     if value is None:
         return "–"
     if isinstance(value, Estimate):
+        if value.n == 1 and value.low == value.high == value.value and not value.percent:  # one score, no interval
+            return cell(value.value)
         return str(value).partition(" n=")[0] if value.value is not None else "undefined"
     if isinstance(value, bool):
         return "yes" if value else "no"

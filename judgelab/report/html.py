@@ -1,5 +1,6 @@
 """Reports as self-contained HTML, with no script and nothing to fetch."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 
@@ -9,6 +10,10 @@ from rapidfuzz.distance import Indel
 
 from judgelab.report.blocks import Report, printable
 
+# No line through or under the text: it would make one Hangul syllable look like another.
+_TAKEN_OUT = Markup('<del style="background:#f8717166;text-decoration:none">%s</del>')
+_PUT_IN = Markup('<ins style="background:#4ade8066;text-decoration:none">%s</ins>')
+_PIECE = re.compile(r"[A-Za-z]+|\d+|.", re.DOTALL)  # English is marked by the word, Korean by the syllable
 _ALIKE = 0.5  # below this similarity a text is a rewrite, and marks would be confetti
 
 
@@ -47,11 +52,10 @@ def page(report: Report, signature: object) -> str:
 
 def highlighted(before: str, after: str) -> tuple[Markup, Markup]:
     """Both texts, with what was taken out and what was put in marked."""
+    taken, put = _PIECE.findall(before), _PIECE.findall(after)
     old, new = Markup(), Markup()
-    for kind, i, j, k, m in Indel.opcodes(before, after).as_list():
-        same = kind == "equal"
-        if j > i:
-            old += escape(before[i:j]) if same else Markup('<del style="background:#f8717166">%s</del>') % before[i:j]
-        if m > k:
-            new += escape(after[k:m]) if same else Markup('<ins style="background:#4ade8066">%s</ins>') % after[k:m]
+    for kind, i, j, k, m in Indel.opcodes(taken, put).as_list():
+        was, now = "".join(taken[i:j]), "".join(put[k:m])
+        old += _TAKEN_OUT % was if was and kind != "equal" else escape(was)
+        new += _PUT_IN % now if now and kind != "equal" else escape(now)
     return old, new

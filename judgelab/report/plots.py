@@ -3,6 +3,7 @@
 import io
 import unicodedata
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 from importlib import metadata
 from typing import Any
@@ -14,20 +15,23 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from judgelab.report.blocks import Intervals, Matrix, Report, Scatter, cell, printable
+from judgelab.report.terminal import as_text
 
 _BLUE, _GREY = "#2563eb", "#8b93a1"
 _MOST_PANELS = 6
 
 
 class Plot(Figure):
-    """A figure that shows itself in a notebook, once, with no pyplot state."""
+    """A figure that shows itself in a notebook, once, with no pyplot state. Its text is what it draws."""
+
+    drawn = Report("", [])
 
     def _repr_png_(self) -> bytes:
         self.savefig(buffer := io.BytesIO(), format="png", dpi=100)
         return buffer.getvalue()
 
     def __repr__(self) -> str:
-        return f"<plot: {self.get_suptitle() or ', '.join(axes.get_title('left') for axes in self.axes)}>"
+        return as_text(self.drawn) or "<plot>"
 
 
 @cache
@@ -43,15 +47,17 @@ def plot(report: Report) -> Plot:
     panels = panels[:_MOST_PANELS]
     across = 2 if len(panels) > 1 else 1
     rows = [panels[start : start + across] for start in range(0, len(panels), across)]
-    heights = [0.9 + 0.3 * max(map(_size, row)) for row in rows]
+    heights = [0.75 + 0.25 * max(map(_size, row)) for row in rows]
     style: Any = {"font.family": _fonts(), "font.size": 9, "text.parse_math": False, "axes.titlelocation": "left"}
     with matplotlib.rc_context(style):
-        figure = Plot(figsize=(11 if across == 2 else 7.5, 0.5 + sum(heights)), layout="constrained")
+        figure = Plot(figsize=(11 if across == 2 else 7.5, 0.3 + sum(heights)), layout="constrained")
+        as_listed = [replace(block, plot_only=False) if isinstance(block, Intervals) else block for block in panels]
+        figure.drawn = Report(report.title, as_listed)
         if report.title:
             figure.suptitle(_label(report.title, 120), x=0.01, ha="left", fontsize=11)
         if not panels:
             figure.text(0.01, 0.1, "This result has nothing to plot.", color=_GREY)
-        grid = figure.add_gridspec(len(rows), across, height_ratios=heights, hspace=0.08) if rows else None
+        grid = figure.add_gridspec(len(rows), across, height_ratios=heights, hspace=0.08, wspace=0.05) if rows else None
         for number, block in enumerate(panels):
             assert grid
             axes = figure.add_subplot(grid[divmod(number, across)])
@@ -59,6 +65,10 @@ def plot(report: Report) -> Plot:
             axes.spines[["top", "right"]].set_visible(False)
             if isinstance(block, Intervals):
                 _intervals(axes, block)
+                left = panels[number - 1] if number % across else None
+                axes.tick_params(
+                    labelleft=not (isinstance(left, Intervals) and [*left.estimates] == [*block.estimates])
+                )
             elif isinstance(block, Matrix):
                 _matrix(axes, block)
             else:
@@ -76,7 +86,7 @@ def _size(block: Intervals | Matrix | Scatter) -> float:
     """A panel's height in lines."""
     if isinstance(block, Scatter):
         return 8 if block.points else 0
-    return len(block.estimates) if isinstance(block, Intervals) else 1.5 * len(block.counts)
+    return len(block.estimates) if isinstance(block, Intervals) else 1 + 1.5 * len(block.counts)
 
 
 def _intervals(axes: Axes, block: Intervals) -> None:
@@ -87,7 +97,8 @@ def _intervals(axes: Axes, block: Intervals) -> None:
         if estimate.value is not None:
             low, high = block.limits
             axes.plot(min(high, max(low, estimate.value)), line, "o", color=colour, clip_on=False)
-        axes.text(1.03, line, cell(estimate), transform=axes.get_yaxis_transform(), va="center", fontsize=8)
+        beside = {"xycoords": axes.get_yaxis_transform(), "xytext": (8, 0), "textcoords": "offset points"}
+        axes.annotate(cell(estimate), (1, line), va="center", fontsize=8, **beside)  # type: ignore[arg-type]
     axes.set_yticks(range(len(block.estimates)), [_label(name) for name in block.estimates])
     axes.set(xlim=block.limits, ylim=(len(block.estimates) - 0.5, -0.5))
     axes.grid(axis="x", alpha=0.25)
@@ -103,9 +114,11 @@ def _matrix(axes: Axes, block: Matrix) -> None:
     for i, row in enumerate(block.grid):
         for j, n in enumerate(row):
             axes.text(j, i, str(n), ha="center", va="center", color="white" if shares[i][j] > 0.65 else "black")
-    axes.set_xticks(range(len(block.columns)), [_label(name) for name in block.columns])
+    names = [_label(name) for name in block.columns]
+    crowded = len(names) * max(map(len, names), default=0) > 36
+    axes.set_xticks(range(len(names)), names, rotation=30 * crowded, ha="right" if crowded else "center")
     axes.set_yticks(range(len(block.counts)), [_label(name) for name in block.counts])
-    axes.set(xlabel=block.across, ylabel=block.down)
+    axes.set(xlabel=_label(block.across), ylabel=_label(block.down))
 
 
 def _scatter(axes: Axes, block: Scatter) -> None:

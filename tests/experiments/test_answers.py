@@ -1,0 +1,47 @@
+from collections import Counter
+
+import pytest
+
+import judgelab
+from judgelab.experiments import against_the_bar, pick_judges, revision_pairs, what_it_costs
+
+
+def exam(judge="recorded:llm-a"):
+    return judgelab.exam("correction_ko", judge, "correction@2", track=False)
+
+
+def test_the_decision_goes_by_the_whole_interval():
+    result = exam()
+    low, value, high = result.accuracy.low, result.accuracy.value, result.accuracy.high
+    bars = (low - 0.01, value - 0.01, value + 0.01, high + 0.01)
+    assert [against_the_bar(result, bar).split()[0] for bar in bars] == ["Use", "Label", "Label", "Do"]
+
+
+def test_an_incomplete_exam_decides_nothing():
+    def judge(prompt):
+        if "사장님" in prompt:
+            raise TimeoutError
+        return {"rationale": "", "scores": {"meaning": 9, "naturalness": 9, "improvement": 9, "restraint": 9}}
+
+    assert against_the_bar(exam(judge), 0).startswith("No decision")
+
+
+def test_no_cost_is_made_up_for_a_recording():
+    said = what_it_costs([exam(), exam("baseline:edits")])
+    assert "items: baseline:edits 0. No cost is known for recorded:llm-a" in said
+
+
+@pytest.mark.parametrize(("given", "picked"), [("a", ["a", "r"]), (["a", "b"], ["a", "b"]), ("", ["mine", "r"])])
+def test_a_name_a_list_or_judge_model_picks_the_judges(monkeypatch, capsys, given, picked):
+    monkeypatch.setenv("JUDGE_MODEL", "mine")
+    assert pick_judges(given, rival="r") == picked
+    assert capsys.readouterr().out == f"Judges: {', '.join(picked)}\n"
+
+
+def test_the_label_of_a_revision_pair_points_at_the_good_fix():
+    result = exam()
+    items = result.to_frame()
+    good = items[items.label == "good_fix"].set_index("id").revised
+    pairs = revision_pairs(result.scored)
+    assert {pair["id"]: pair[f"output_{pair['label']}"] for pair in pairs} == good.to_dict()
+    assert Counter(pair["label"] for pair in pairs) == {"1": len(good) / 2, "2": len(good) / 2}
