@@ -7,7 +7,7 @@ import sqlite3
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -58,8 +58,9 @@ class Run:
 
 
 def warm_up() -> None:
-    """Import MLflow and open the store, in the background."""
-    sidecar.start(_warm_up, Place.here())
+    """Import MLflow and open the store, in the background. Logging reports any trouble, once replies are safe."""
+    with suppress(sidecar.SidecarError, OSError):
+        sidecar.start(_warm_up, Place.here())
 
 
 def store() -> tuple[str, str]:

@@ -39,6 +39,10 @@ def answer(name: str, *args: Any, as_json: bool, **flags: Any) -> None:
     """Call the Python function of that name with the flags that were given, print its result, and exit."""
     with explained():
         given = {flag: value for flag, value in flags.items() if value is not None and value != ()}
+        if given.get("track") and not given.get("dry_run"):
+            from judgelab import tracking
+
+            tracking.warm_up()  # before the study's own imports, which it then runs beside
         result = getattr(judgelab, name)(*args, **given)
     if as_json:
         print_json(result.to_dict())

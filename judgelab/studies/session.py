@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
@@ -20,7 +20,6 @@ from judgelab.rubric import Rubric
 from judgelab.scoring.pipeline import Job, Pipeline
 from judgelab.scoring.scored import Scored
 from judgelab.scoring.settings import RunSettings
-from judgelab.sidecar import SidecarError
 from judgelab.studies import logbook
 from judgelab.studies.forecast import Forecast
 from judgelab.studies.result import Result
@@ -75,8 +74,7 @@ class Session:
         self.seed = self.settings.seed
         self.tracking = self.settings.track and not self.settings.dry_run
         if self.tracking:
-            with suppress(SidecarError, OSError):  # logging will say so, once the replies are safe
-                tracking.warm_up()
+            tracking.warm_up()
 
     def items(
         self, source: Source, rubric: Rubric, golden: bool | None = False, also: ReadOptions | None = None
