@@ -6,7 +6,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11,<3.14
-  - aiohttp>=3.11.10
+  - aiohttp>=3.14.4
   - anyio>=4.11
   - click>=8.2.1
   - filelock>=3.16
@@ -17,12 +17,10 @@ dependencies:
   - jupyterlab>=4.2
   - markupsafe>=2.1.5
   - matplotlib-base>=3.9.2
-  - mlflow>=3.10.1
   - nbclient>=0.10
   - nbconvert>=7.16.6
   - nbformat>=5.10.4
   - numpy>=2.0.2
-  - openai>=2.29
   - openpyxl>=3.1.2
   - pandas>=2.2.2
   - papermill>=2.6
@@ -41,4 +39,6 @@ dependencies:
   - pip:
       - koreanize-matplotlib>=0.1.1
       - mcp>=2.4
+      - mlflow>=3.19
+      - openai[aiohttp]>=3.77
       - --editable .
