@@ -11,8 +11,12 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
+from pydantic import NonNegativeInt, PositiveInt
+
+from judgelab.data.documents import validate
 from judgelab.errors import InputError, JudgeError
 from judgelab.judges.protocol import Ask, CallFailed, Limits, Reply, TryAgain
+from judgelab.judges.settings import from_environment
 
 # With these, and an empty folder to run in, the judge has no tools and sees no project files.
 FLAGS = (
@@ -30,13 +34,19 @@ _SETUP = re.compile(
 )
 
 
+class _ProgramLimits(Limits):
+    concurrency: PositiveInt = 4
+    retries: NonNegativeInt = 2
+
+
 class ClaudeCliJudge:
     def __init__(self, model: str) -> None:
         if not re.fullmatch(r"\w[\w.:@/\[\]-]*", model):
             raise InputError("name the model, as in claude-cli:MODEL")
         self.model = model
         self.name = f"claude-cli:{model}"
-        self.limits = Limits(concurrency=4, retries=2)
+        given = from_environment("concurrency", "timeout", "retries")
+        self.limits: Limits = validate(_ProgramLimits, given, "JUDGE_ variables")
         self.identity: str | None = json.dumps([self.name, FLAGS, os.environ.get("ANTHROPIC_BASE_URL")])
 
     def check(self) -> None:

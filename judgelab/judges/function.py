@@ -8,9 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Any
 
+from pydantic import NonNegativeInt, PositiveInt
 from pydantic_core import to_json
 
-from judgelab.judges.protocol import Ask, CallFailed, Limits, Reply
+from judgelab.data.documents import validate
+from judgelab.judges.protocol import Ask, CallFailed, Limits, Reply, TryAgain
+
+
+class _FunctionLimits(Limits):
+    concurrency: PositiveInt = 8
+    retries: NonNegativeInt = 0
 
 
 class FunctionJudge:
@@ -30,7 +37,7 @@ class FunctionJudge:
     ) -> None:
         self.function = function
         self.name: str = name or str(getattr(function, "__name__", type(function).__name__))
-        self.limits = Limits.model_validate({"concurrency": 8, "retries": 0, **limits})
+        self.limits: Limits = validate(_FunctionLimits, limits, "FunctionJudge")
         version = getattr(function, "version", None) if version is None else version
         own_name = getattr(function, "__qualname__", type(function).__qualname__)
         self.identity = None if version is None else json.dumps([own_name, self.name, str(version)])
@@ -49,7 +56,8 @@ class FunctionJudge:
                     reply = await reply
                 return Reply(reply if isinstance(reply, str) else to_json(reply, fallback=float).decode())
             except Exception as error:
-                raise CallFailed(f"{self.name} raised {type(error).__name__}: {error}") from error
+                fault = TryAgain if self.limits.retries else CallFailed
+                raise fault(f"{self.name} raised {type(error).__name__}: {error}") from error
 
         try:
             yield ask

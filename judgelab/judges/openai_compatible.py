@@ -9,12 +9,13 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from judgelab.errors import JudgeError
 from judgelab.judges.protocol import Ask, CallFailed, Limits, Reply, TryAgain, estimate_tokens
-from judgelab.judges.settings import Endpoint, key_variable
+from judgelab.judges.settings import Endpoint, key_variables
 
 if TYPE_CHECKING:
     import openai
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 Parameters = dict[str, Any]
 _TOO_LONG = re.compile(r"context.(length|size|window)|too long|too large|too many tokens|maximum context")
 _NO_MODEL = re.compile(r"model_not_found|(invalid|unknown|no such) model|model\b.{0,100}(not found|not exist)")
+_NO_KEY = re.compile(r"invalid.api.key|api.key.(not.valid|invalid)|valid api key")
+_NO_CREDIT = re.compile(r"insufficient_quota|credit balance|billing_hard_limit")
 _FORMAT = re.compile(r"response.format|json.schema|json.object|structured output")
 
 
@@ -34,13 +37,19 @@ class OpenAICompatibleJudge:
         self.name = name
         self.endpoint = endpoint
         self.limits: Limits = endpoint
-        self.key_variable = key_variable(endpoint)
+        self._key_variables = key_variables(endpoint)
         # No request shape is portable, so this starts as the best one and steps down on refusals.
         best = {"temperature": 0, "max_tokens": endpoint.max_tokens, "response_format": "json_schema"}
         if "max_completion_tokens" in endpoint.extra:
             del best["max_tokens"]
         self.parameters: Parameters = {k: v for k, v in (best | endpoint.extra).items() if v is not None}
         self.identity: str | None = json.dumps([endpoint.base_url, endpoint.model, self.parameters], sort_keys=True)
+
+    @property
+    def key_variable(self) -> str | None:
+        """Chosen where the call is made, since a Dask worker has an environment of its own."""
+        names = self._key_variables
+        return next((name for name in names if os.environ.get(name)), names[0] if names else None)
 
     def check(self) -> None:
         if self.endpoint.api_key_env and not self._key():
@@ -50,6 +59,8 @@ class OpenAICompatibleJudge:
 
     def client(self) -> "openai.AsyncOpenAI":
         import openai
+
+        url = urlsplit(str(self.endpoint.base_url))
 
         class Elsewhere(openai.AsyncOpenAI):
             """Sends none of the headers that the SDK takes from OPENAI_* variables."""
@@ -63,12 +74,14 @@ class OpenAICompatibleJudge:
                 }
 
         self.check()
+        # A proxy cannot reach this machine's loopback, and must not see a text that was meant to stay here.
+        direct = {f"{url.scheme}://{url.netloc}": None} if self.endpoint.is_local else None
         return (openai.AsyncOpenAI if self.endpoint.belongs_to_openai else Elsewhere)(
             base_url=self.endpoint.base_url,
             api_key=self._key() or "none",
             max_retries=0,
             timeout=openai.Timeout(None, connect=10),
-            http_client=openai.DefaultAioHttpClient(follow_redirects=False),
+            http_client=openai.DefaultAioHttpClient(follow_redirects=False, mounts=direct),
         )
 
     @asynccontextmanager
@@ -106,9 +119,9 @@ class OpenAICompatibleJudge:
             except openai.APIConnectionError as error:
                 raise self.connection_fault(error) from None
             try:
-                answer = from_json(content)
+                answer = json.loads(content)
             except ValueError:
-                answer = {"error": content[:300].decode(errors="replace")}
+                answer = {"error": content.decode(errors="replace")}
             with suppress(SteppedDown):
                 return self.read(status, answer, prompt, sent, wait)
 
@@ -133,7 +146,9 @@ class OpenAICompatibleJudge:
                 elif finish not in ("length", "content_filter"):
                     finish = "stop"
                 return Reply(str(text), finish, read, written, sent=to_json(sent).decode())
-        problem = answer.get("error", answer) if isinstance(answer, dict) else answer
+        if isinstance(answer, list) and answer:  # Gemini wraps its error in a list
+            answer = answer[0]
+        problem = (answer.get("error") or answer) if isinstance(answer, dict) else answer
         if status == 400 and isinstance(problem, dict) and problem.get("code") == "content_filter":
             return Reply("", "content_filter", sent=to_json(sent).decode())
         raise self.fault(status, problem, sent, wait)
@@ -143,15 +158,24 @@ class OpenAICompatibleJudge:
         if status == 200 and type(details.get("code")) is int:  # gateways wrap the real status
             status = details["code"]
         message = " ".join(str(details.get("message") or details.get("detail") or "no choices in the reply").split())
-        said = f"HTTP {status}: {(message.replace(self._key(), '[KEY]') if self._key() else message)[:300]}"
-        words = " ".join(str(details.get(part, "")) for part in ("type", "code", "param", "message", "detail")).lower()
+        if len(key := self._key()) > 3:  # a stand-in such as `x` is part of ordinary words
+            message = message.replace(key, "[KEY]")
+        said = f"HTTP {status}: {message[:300]}"
+        words = " ".join(str(details.get(part, "")) for part in ("param", "type", "code", "message", "detail")).lower()
         url, model = self.endpoint.base_url, self.endpoint.model
-        if "insufficient_quota" in words or status == 402:
+        if _NO_CREDIT.search(words) or status == 402:
             return JudgeError(f"the quota at {url} is spent; add credit or raise the limit, then rerun ({said})")
-        if status in (401, 403):
+        if status in (401, 403) or (status in (200, 400) and _NO_KEY.search(words)):
             fix = f"check {self.key_variable}" if self.key_variable else "set api_key_env in judgelab.yaml"
             return JudgeError(f"{url} refused the key; {fix} ({said})")
-        if status in (404, 405) or 300 <= status < 400 or (status in (200, 400) and _NO_MODEL.search(words)):
+        if status == 407:
+            return JudgeError(f"the proxy wants a login; put it in HTTP_PROXY, or list {url} in NO_PROXY ({said})")
+        if 300 <= status < 400:
+            return JudgeError(
+                f"{url} redirects, and a text goes only to the address that you named; "
+                f"set JUDGE_API_BASE or base_url to the final address (HTTP {status})"
+            )
+        if status in (404, 405) or (status in (200, 400) and _NO_MODEL.search(words)):
             return JudgeError(
                 f'{url} does not serve the model "{model}"; check its name (--judge, JUDGE_MODEL), and that '
                 f"the address (JUDGE_API_BASE, base_url) is right and ends in /v1 ({said})"
@@ -170,6 +194,13 @@ class OpenAICompatibleJudge:
         cause: BaseException = error
         while cause.__cause__ and not isinstance(cause, aiohttp.ClientError):
             cause = cause.__cause__
+        if isinstance(cause, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
+            detail = f"HTTP {cause.status}" if isinstance(cause, aiohttp.ClientHttpProxyError) else "no answer"
+            return TryAgain(
+                f"cannot reach {self.endpoint.base_url} through the proxy; check HTTPS_PROXY and HTTP_PROXY, "
+                f"or list the host in NO_PROXY ({detail})",
+                "unreachable",
+            )
         if isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
             return TryAgain(
                 f"cannot reach {self.endpoint.base_url}; start the server, or correct JUDGE_API_BASE or "
@@ -179,10 +210,11 @@ class OpenAICompatibleJudge:
         return TryAgain(f"the connection broke ({type(cause).__name__})")
 
     def _step_down(self, sent: Parameters, words: str) -> Exception | None:
-        named = [name for name in sent if name in words or (name == "response_format" and _FORMAT.search(words))]
+        patterns = {name: _FORMAT if name == "response_format" else rf"\b{re.escape(name)}\b" for name in sent}
+        named = {found.start(): name for name, pattern in patterns.items() if (found := re.search(pattern, words))}
         if not named or "context_length_exceeded" in words:
             return None
-        name = named[0]
+        name = named[min(named)]  # some servers go on to quote the whole request
         if name in self.endpoint.extra:
             return JudgeError(f'{self.endpoint.base_url} refuses "{name}"; change it under `extra` in judgelab.yaml')
         if self.parameters.get(name) == sent[name]:  # otherwise another call has stepped down already
@@ -204,8 +236,9 @@ def _was_cut(prompt: str, tokens_read: int) -> bool:
         return False
     # Runs of one character, such as indents and rules, take few tokens.
     expected = estimate_tokens(re.sub(r"(.)\1{2,}", r"\1", prompt))
-    fills_a_context = tokens_read.bit_count() == 1 or (tokens_read + 1).bit_count() == 1
-    return tokens_read < expected * (0.9 if fills_a_context else 0.55)
+    # A whole prompt can land on a power of two by chance, and the estimate may be a fifth too high.
+    fills_a_context = tokens_read > 2000 and 1 in (tokens_read.bit_count(), (tokens_read + 1).bit_count())
+    return tokens_read < expected * (0.8 if fills_a_context else 0.55)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

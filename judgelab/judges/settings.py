@@ -51,6 +51,11 @@ class Endpoint(Limits):
         return extra
 
     @property
+    def is_local(self) -> bool:
+        host = str(urlsplit(str(self.base_url)).hostname)
+        return bool(re.fullmatch(r"(.+\.)?localhost|127(\.\d+){3}|0\.0\.0\.0|::1", host))
+
+    @property
     def belongs_to_openai(self) -> bool:
         """Whether this is the one endpoint that may receive the OPENAI_* values."""
         return self.base_url == _plain(os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1")
@@ -59,6 +64,11 @@ class Endpoint(Limits):
 class Settings(Document):
     format: Literal[1] = 1
     judges: dict[str, Endpoint] | None = None
+
+
+def from_environment(*fields: str) -> dict[str, str]:
+    """Those of the fields that are set as JUDGE_ variables."""
+    return {field: value for field in fields if (value := os.environ.get(f"JUDGE_{field.upper()}"))}
 
 
 def find_endpoint(name: str) -> Endpoint:
@@ -75,18 +85,18 @@ def find_endpoint(name: str) -> Endpoint:
                 f'the judge "{name}" has no address. Set JUDGE_API_BASE, such as '
                 f"https://api.openai.com/v1 or http://localhost:11434/v1.{others}"
             )
-        variables = {field: os.environ.get(f"JUDGE_{field.upper()}") for field in (*Limits.model_fields, "max_tokens")}
-        given = {field: value for field, value in variables.items() if value}
         own = endpoint.model_dump(exclude_unset=True) if endpoint else {"model": name}
-        endpoint = validate(Endpoint, {**given, **own, "base_url": shared}, "JUDGE_API_BASE and other JUDGE_ variables")
+        endpoint = validate(
+            Endpoint,
+            {**from_environment(*Limits.model_fields, "max_tokens"), **own, "base_url": shared},
+            "JUDGE_API_BASE and other JUDGE_ variables",
+        )
     return endpoint
 
 
-def key_variable(endpoint: Endpoint) -> str | None:
-    """The variable that holds this endpoint's key. A key goes only where it belongs."""
+def key_variables(endpoint: Endpoint) -> list[str]:
+    """The variables that may hold this endpoint's key, the first choice first. A key goes only where it belongs."""
     if endpoint.api_key_env:
-        return endpoint.api_key_env
+        return [endpoint.api_key_env]
     is_shared = endpoint.base_url == _plain(os.environ.get("JUDGE_API_BASE", ""))
-    if endpoint.belongs_to_openai and not (is_shared and os.environ.get("JUDGE_API_KEY")):
-        return "OPENAI_API_KEY"
-    return "JUDGE_API_KEY" if is_shared else None
+    return (["JUDGE_API_KEY"] if is_shared else []) + (["OPENAI_API_KEY"] if endpoint.belongs_to_openai else [])

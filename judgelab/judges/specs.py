@@ -34,6 +34,8 @@ def resolve(spec: JudgeSpec) -> Judge:
         )
     kind, _, rest = name.partition(":")
     if kind == "recorded":
+        if not rest:
+            raise InputError("name the recording, as in recorded:FILE")
         return RecordedJudge(rest)
     if kind == "claude-cli":
         return ClaudeCliJudge(rest)

@@ -35,11 +35,11 @@ def ask(wanted: Sequence[Wanted], settings: RunSettings, usable: Callable[[Reque
     with ExitStack() as stack:
         if storing := [want for want in wanted if want.judge.identity]:
             ledger.store = stack.enter_context(closing(Store()))
-            if settings.cache:
-                stack.enter_context(_turn([] if settings.dry_run else storing))
-                for want in storing:
-                    found = ledger.store.get(list(want.requests))
-                    ledger.replies |= {key: reply for key, reply in found.items() if usable(want.requests[key], reply)}
+            stack.enter_context(_turn(storing if settings.cache and not settings.dry_run else []))
+            for want in storing:
+                for key, reply in ledger.store.get(list(want.requests)).items():
+                    reusable = settings.cache and usable(want.requests[key], reply)
+                    (ledger.replies if reusable else ledger.passed_over)[key] = reply
         todo = [(want.judge, missing) for want in wanted if (missing := want.missing(ledger))]
         if todo and not settings.dry_run:
             _send(todo, settings, ledger)
@@ -50,7 +50,7 @@ def ask(wanted: Sequence[Wanted], settings: RunSettings, usable: Callable[[Reque
 def _turn(wanted: Sequence[Wanted]) -> Iterator[None]:
     """A process with the very same requests as another waits for it, and then finds them stored."""
     with ExitStack() as stack:
-        for name in sorted({digest(want.requests)[:3] for want in wanted}):
+        for name in sorted({digest(want.requests)[:12] for want in wanted}):
             stack.enter_context(FileLock(workspace.state("locks") / name))
         yield
 
@@ -84,7 +84,7 @@ def _check(judge: ChatJudge, settings: RunSettings) -> None:
 
 async def _route(judge: ChatJudge, requests: list[Request], settings: RunSettings, ledger: Ledger) -> None:
     limits = judge.limits.model_copy(update={"concurrency": settings.concurrency or judge.limits.concurrency})
-    if "concurrency" in judge.limits.model_fields_set and isinstance(judge, OpenAICompatibleJudge):
+    if "concurrency" in judge.limits.model_fields_set:
         limits = min(limits, judge.limits, key=lambda each: each.concurrency)  # both are ceilings
     if settings.batch and isinstance(judge, OpenAICompatibleJudge) and ledger.store:
         from judgelab.scoring.batch import ask_in_batches

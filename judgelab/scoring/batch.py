@@ -15,7 +15,7 @@ from judgelab.data.writing import json_line
 from judgelab.errors import JudgeError
 from judgelab.judges.openai_compatible import OpenAICompatibleJudge, SteppedDown
 from judgelab.judges.protocol import CallFailed, TryAgain
-from judgelab.scoring.requests import Ledger, Request
+from judgelab.scoring.requests import OVER_BUDGET, Ledger, Request
 from judgelab.scoring.store import OpenBatch, Store
 
 MOST_REQUESTS = 50_000
@@ -59,16 +59,11 @@ class _Batches:
         ledger: Ledger,
         store: Store,
     ) -> None:
-        self.judge, self.client, self.requests, self.ledger, self.store = (
-            judge,
-            client,
-            requests,
-            ledger,
-            store,
-        )
-        self.patient = client.with_options(max_retries=4)  # for the calls that are safe to repeat
+        self.judge, self.requests, self.ledger, self.store = judge, requests, ledger, store
+        self.client = client.with_options(timeout=judge.limits.timeout)
+        self.patient = self.client.with_options(max_retries=4)  # for the calls that are safe to repeat
         self.identity = str(judge.identity)
-        self.stale = store.get(list(requests))  # stored replies that this run does not want
+        self.reserved = 0.0
 
     async def advance(self) -> dict[str, str | None]:
         """Collect, then submit. Gives the keys that are still out, each with its batch."""
@@ -81,10 +76,9 @@ class _Batches:
                 waiting |= dict.fromkeys(self.requests.keys() & batch.keys, batch.batch_id)
         # Another process may have collected a batch since this one looked in the store.
         for key, reply in self.store.get(self._unsettled(waiting)).items():
-            if reply != self.stale.get(key):
+            if reply != self.ledger.passed_over.get(key):
                 self.ledger.replies[key] = reply
-        new = self.ledger.affordable(self.judge, (self.requests[key] for key in self._unsettled(waiting)))
-        for keys, content in self._files(new):
+        for keys, content in self._files(self._affordable(waiting)):
             upload = await self.patient.files.create(file=("judgelab.jsonl", content), purpose="batch")
             batch = OpenBatch(upload.id, None, keys, self.judge.parameters)
             self.store.note_batch(self.identity, batch)  # before it exists, so that a crash cannot hide it
@@ -95,6 +89,23 @@ class _Batches:
     def _unsettled(self, waiting: dict[str, str | None]) -> list[str]:
         ledger = self.ledger
         return [k for k in self.requests if k not in waiting and k not in ledger.replies and k not in ledger.failures]
+
+    def _affordable(self, waiting: dict[str, str | None]) -> list[Request]:
+        """What is left to submit. The calls still out count against the budget, so that polling spends nothing."""
+        ledger, new = self.ledger, [self.requests[key] for key in self._unsettled(waiting)]
+        if ledger.max_cost is None:
+            return new
+        available = ledger.unspent + self.reserved
+        total, chosen = sum(ledger.likely_cost(self.judge, self.requests[key]) for key in waiting), []
+        for request in new:
+            if total + (cost := ledger.likely_cost(self.judge, request)) > available:
+                ledger.fail(request, OVER_BUDGET)
+            else:
+                total += cost
+                chosen.append(request)
+        ledger.reserved += total - self.reserved
+        self.reserved = total
+        return chosen
 
     def _files(self, requests: Sequence[Request]) -> Iterator[tuple[list[str], bytes]]:
         keys: list[str] = []
@@ -111,9 +122,13 @@ class _Batches:
             yield keys, bytes(content)
 
     async def _create(self, batch: OpenBatch) -> OpenBatch:
-        made = await self.client.batches.create(
-            input_file_id=batch.file_id, endpoint="/v1/chat/completions", completion_window="24h"
-        )
+        try:
+            made = await self.client.batches.create(
+                input_file_id=batch.file_id, endpoint="/v1/chat/completions", completion_window="24h"
+            )
+        except openai.BadRequestError:
+            self.store.forget_batch(batch)  # it does not exist, and its file may never be accepted
+            raise
         return self._noted(batch, made.id)
 
     async def _confirm(self, batch: OpenBatch) -> OpenBatch:
@@ -128,10 +143,16 @@ class _Batches:
         return confirmed
 
     async def _collect(self, batch: OpenBatch) -> bool:
-        state = await self.patient.batches.retrieve(str(batch.batch_id))
+        try:
+            state = await self.patient.batches.retrieve(str(batch.batch_id))
+        except openai.NotFoundError:
+            raise JudgeError(
+                f"{self.judge.endpoint.base_url} does not know the batch {batch.batch_id}; "
+                "use the key that submitted it, or leave out --batch"
+            ) from None
         if state.status not in _ENDED:
             return False
-        self.judge.parameters = batch.sent
+        self.judge.parameters = batch.sent  # an earlier run may have stepped down
         unseen, fatal = set(batch.keys), None
         for file_id in filter(None, (state.output_file_id, state.error_file_id)):
             for line in (await self.patient.files.content(file_id)).content.splitlines():

@@ -1,26 +1,25 @@
 """Asking through Dask workers. They get guarded prompts, read their own keys, and keep nothing."""
 
 import math
+from collections import deque
 from collections.abc import Sequence
+from typing import Any
 
 from judgelab.errors import InputError, JudgeError
-from judgelab.judges.protocol import ChatJudge, Limits, Reply
+from judgelab.judges.protocol import ChatJudge, Limits
 from judgelab.scoring import dispatch
-from judgelab.scoring.requests import Ledger, Request
+from judgelab.scoring.requests import OVER_BUDGET, Ledger, Request
 
 _SHARD = 1000  # the most calls that a dead worker can cost
 
 
-def ask_shard(
-    judge: ChatJudge, requests: Sequence[Request], limits: Limits
-) -> tuple[dict[str, Reply], dict[str, str], str | None]:
-    """Runs on a worker. Gives replies, failures, and what stopped it, so that no reply is lost to an error."""
-    ledger = Ledger()
+def ask_shard(judge: ChatJudge, requests: Sequence[Request], limits: Limits, book: Ledger) -> tuple[Ledger, str | None]:
+    """Runs on a worker. Gives what came of the calls and what stopped them, so that no reply is lost to an error."""
     try:
-        dispatch.run(dispatch.ask_all(judge, requests, limits, ledger))
+        dispatch.run(dispatch.ask_all(judge, requests, limits, book))
     except JudgeError as error:
-        return ledger.replies, ledger.failures, str(error)
-    return ledger.replies, ledger.failures, None
+        return book, str(error)
+    return book, None
 
 
 async def ask_on_cluster(
@@ -30,9 +29,11 @@ async def ask_on_cluster(
         import distributed
     except ImportError:
         raise InputError("--scheduler needs Dask; install judgelab with its `dask` extra") from None
+    client: Any = distributed.Client(address, asynchronous=True, timeout=10, set_as_default=False)
     try:
-        client = await distributed.Client(address, asynchronous=True, timeout=10, set_as_default=False)
+        await client
     except (OSError, ValueError):
+        await client.close()
         raise InputError(f"cannot reach a Dask scheduler at {address}; start it, or correct --scheduler") from None
     async with client:
         try:
@@ -40,30 +41,56 @@ async def ask_on_cluster(
         except TimeoutError:
             raise InputError(f"the scheduler at {address} has no workers; run `dask worker {address}`") from None
         lanes = min(len(await client.nthreads()), limits.concurrency)
-        share = _share(limits, lanes)
-        requests = ledger.affordable(judge, requests)
-        size = max(1, min(_SHARD, math.ceil(len(requests) / (4 * lanes))))
-        shards = (requests[start : start + size] for start in range(0, len(requests), size))
-        stopped: list[str] = []
+        shards = _Shards(client, judge, requests, _share(limits, lanes), ledger, lanes)
+        await dispatch.together(shards.lane() for _ in range(lanes))
+    if shards.stopped:
+        raise JudgeError(shards.stopped)
+    for request in shards.queue:
+        ledger.fail(request, OVER_BUDGET)
 
-        async def lane() -> None:
-            while not stopped and (shard := next(shards, None)):
-                try:
-                    replies, failures, stop = await client.submit(ask_shard, judge, shard, share, pure=False)
-                except distributed.KilledWorker:
-                    replies, failures, stop = {}, {r.key: "its workers kept dying" for r in shard}, None
-                for request in shard:
-                    if request.key in replies:
-                        ledger.keep(judge, request, replies[request.key])
-                    elif request.key in failures:
-                        ledger.fail(request, failures[request.key])
-                ledger.asked.update(replies, failures)
-                if stop:
-                    stopped.append(stop)
 
-        await dispatch.together(lane() for _ in range(lanes))
-    if stopped:
-        raise JudgeError(f"on a worker: {stopped[0]}")
+class _Shards:
+    """One lane for each worker. A lane sends a shard, keeps its replies, and takes the next."""
+
+    def __init__(
+        self, client: Any, judge: ChatJudge, requests: Sequence[Request], limits: Limits, ledger: Ledger, lanes: int
+    ) -> None:
+        self.client, self.judge, self.limits, self.ledger, self.lanes = client, judge, limits, ledger, lanes
+        self.queue = deque(requests)
+        self.size = min(_SHARD, math.ceil(len(requests) / (4 * lanes)))
+        self.stopped: str | None = None
+
+    async def lane(self) -> None:
+        while self.queue and not self.stopped:
+            shard = [self.queue.popleft() for _ in range(min(self.size, len(self.queue)))]
+            book, unpaid = await self._ask(shard), []
+            self.ledger.asked |= book.asked
+            for request in shard:
+                if reply := book.replies.get(request.key):
+                    self.ledger.keep(self.judge, request, reply)
+                elif (cause := book.failures.get(request.key)) == OVER_BUDGET:
+                    unpaid.append(request)
+                elif cause:
+                    self.ledger.fail(request, cause)
+            self.queue.extendleft(reversed(unpaid))
+            if len(unpaid) == len(shard):
+                break
+        self.lanes -= 1
+
+    async def _ask(self, shard: list[Request]) -> Ledger:
+        """The worker holds its shard to this lane's part of the budget."""
+        ledger = self.ledger
+        budget = None if ledger.max_cost is None else max(ledger.unspent, 0) / self.lanes
+        book = Ledger(max_cost=budget, dearest=dict(ledger.dearest))
+        ledger.reserved += budget or 0
+        try:
+            book, error = await self.client.submit(ask_shard, self.judge, shard, self.limits, book, pure=False)
+        except Exception as lost:
+            error = f"{type(lost).__name__}: {lost}; check that the workers are up and have this version of judgelab"
+        ledger.reserved -= budget or 0
+        if error:
+            self.stopped = f"on a worker: {error}"
+        return book
 
 
 def _share(limits: Limits, lanes: int) -> Limits:

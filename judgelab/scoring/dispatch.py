@@ -3,7 +3,6 @@
 import asyncio
 import random
 import threading
-import time
 from collections.abc import Coroutine, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -16,6 +15,7 @@ from judgelab.scoring.requests import OVER_BUDGET, Ledger, Request
 from judgelab.scoring.throttle import Throttle
 
 _GIVE_UP_AFTER = 16  # items in a row that used up their retries
+_FEWEST_TRIES = 3  # before the whole judge is given up, however low `retries` is
 _LONGEST_WAIT = 600  # seconds of Retry-After
 
 
@@ -68,10 +68,15 @@ def run(job: Coroutine[Any, Any, None]) -> None:
 class _Caller:
     def __init__(self, judge: ChatJudge, ask: Ask, limits: Limits, ledger: Ledger) -> None:
         self.judge, self.ask, self.limits, self.ledger = judge, ask, limits, ledger
-        self.throttle = Throttle(limits)
+        self.throttle = Throttle(limits.concurrency)
+        self.loop = asyncio.get_running_loop()
         self.answered = 0
-        self.exhausted = 0
-        self.stopped: str | None = None
+        self.answered_at = self.next_start = self.loop.time()
+        self.exhausted = 0  # items that used up their retries since the last reply
+        self.drought = 0  # waits on a busy server, one after another, since the last reply
+        self.reservations = 0
+        self.stopped = asyncio.Event()
+        self.stop_cause = ""
 
     async def settle(self, request: Request) -> None:
         try:
@@ -80,86 +85,136 @@ class _Caller:
             self.ledger.fail(request, str(failure))
 
     async def _with_retries(self, request: Request) -> None:
-        attempts = refusals = 0
+        attempts = excused = 0
         while True:
             answered_before = self.answered
-            try:
-                return await self._once(request, attempts)
-            except TryAgain as fault:
+            async with self.throttle.slot():
+                if (fault := await self._once(request)) is None:
+                    return
                 # A rate limit that lets other calls through is no sign that this one will never pass.
-                passing = (
-                    fault.kind == "busy" and self.answered > answered_before and refusals < 5 * self.limits.retries
-                )
-                refusals += passing
-                attempts += not passing
-                if fault.kind == "unreachable" and not self.answered and attempts > min(2, self.limits.retries):
-                    raise JudgeError(str(fault)) from None
-                if (fault.wait or 0) > _LONGEST_WAIT:
-                    self.stopped = f"the server asks for a wait of {fault.wait:.0f} s; rerun later ({fault})"
-                elif attempts > self.limits.retries:
-                    self.exhausted += 1
-                    if self.exhausted >= _GIVE_UP_AFTER:
-                        self.stopped = f"the judge stopped answering; rerun when it is back ({fault})"
-                    raise CallFailed(f"no answer after {attempts} tries: {fault}") from None
+                if fault.kind == "busy" and self.answered > answered_before and excused < 5 * self.limits.retries:
+                    excused += 1
                 else:
-                    await asyncio.sleep(_pause(fault, attempts))
+                    attempts += 1
+                self._give_up_if_hopeless(fault, attempts)
+                if fault.kind == "busy":  # it waits in its slot, or the next call would be refused in its place
+                    await self._wait_out(fault)
+                    continue
+            await self._sleep(_pause(fault, attempts))
 
-    async def _once(self, request: Request, attempts: int) -> None:
+    def _give_up_if_hopeless(self, fault: TryAgain, attempts: int) -> None:
+        retries = self.limits.retries
+        if fault.kind == "unreachable" and not self.answered and attempts >= min(_FEWEST_TRIES, retries + 1):
+            raise JudgeError(str(fault))
+        if (fault.wait or 0) > _LONGEST_WAIT:
+            raise self._stop(f"the server asks for a wait of {fault.wait:.0f} s; rerun later ({fault})")
+        self.exhausted += attempts > retries
+        if self.exhausted >= _GIVE_UP_AFTER or self.drought >= max(_FEWEST_TRIES, retries):
+            raise self._stop(f"the judge stopped answering; rerun when it is back ({fault})")
+        if attempts > retries:
+            raise CallFailed(f"no answer after {attempts} {'try' if attempts == 1 else 'tries'}: {fault}")
+
+    async def _wait_out(self, fault: TryAgain) -> None:
+        answered, drought = self.answered, self.drought
+        await self._sleep(_pause(fault, drought + 1))
+        if self.answered == answered:
+            self.drought = max(self.drought, drought + 1)
+
+    async def _once(self, request: Request) -> TryAgain | None:
+        """Make one call and keep its reply, or give the fault."""
         tokens = request.input_tokens + request.form.output_tokens if self.limits.tokens_per_minute else 0
-        self._check_running()
-        async with self.throttle.slot(tokens) as turn:
-            self._check_running()
-            reserved = await self._reserve(request)
+        reserved = await self._reserve(request)
+        self.reservations += 1
+        try:
+            await self._pace(tokens)
+            turn = self.throttle.begin()
             self.ledger.asked.add(request.key)
-            try:
-                reply = await self._timed(request)
-            except TryAgain as fault:
-                if fault.kind == "busy":
-                    self.throttle.overloaded(turn, min(_pause(fault, attempts), _LONGEST_WAIT))
-                raise
-            except JudgeError as error:
-                self.stopped = str(error)
-                raise
-            finally:
-                self.ledger.reserved -= reserved
-            self.ledger.keep(self.judge, request, reply)
-            self.answered, self.exhausted = self.answered + 1, 0
-            self.throttle.answered(turn, reply.latency or 0)
+            reply = await self._timed(request)
+        except TryAgain as fault:
+            if fault.kind == "busy":
+                self.throttle.refused(turn)
+            return fault
+        except JudgeError as error:
+            self._stop(str(error))
+            raise
+        finally:
+            self.ledger.reserved -= reserved
+            self.reservations -= 1
+        self.ledger.keep(self.judge, request, reply)
+        self.answered, self.answered_at = self.answered + 1, self.loop.time()
+        self.exhausted = self.drought = 0
+        self.throttle.answered(turn, reply.latency or 0)
+        if self.limits.tokens_per_minute:  # a reasoning model writes far more than was allowed for
+            unforeseen = (reply.input_tokens or 0) + (reply.output_tokens or 0) - tokens
+            self.next_start += 60 * max(unforeseen, 0) / self.limits.tokens_per_minute
+        return None
+
+    async def _pace(self, tokens: int) -> None:
+        while (pause := self.next_start - self.loop.time()) > 0:
+            await self._sleep(pause)
+        self._check_running()
+        per_minute = ((1, self.limits.requests_per_minute), (tokens, self.limits.tokens_per_minute))
+        self.next_start = self.loop.time() + max(60 * used / most if most else 0 for used, most in per_minute)
 
     async def _timed(self, request: Request) -> Reply:
-        start = time.perf_counter()
+        """The time-out does not run while the server is still answering the calls ahead of this one."""
+        start, timeout, reached_by = self.loop.time(), self.limits.timeout, self.answered + self.throttle.limit
+
+        alarm: asyncio.TimerHandle
+
+        def expire() -> None:
+            nonlocal alarm
+            if self.answered <= reached_by and self.loop.time() < self.answered_at + timeout:
+                alarm = self.loop.call_at(self.answered_at + timeout, expire)
+            else:
+                deadline.reschedule(self.loop.time())
+
+        alarm = self.loop.call_later(timeout, expire)
         try:
-            async with asyncio.timeout(self.limits.timeout):
+            async with asyncio.timeout(None) as deadline:
                 reply = await self.ask(request.prompt, request.form.schema)
         except TimeoutError:
-            cause = f"no reply in {self.limits.timeout:g} s; raise `timeout` or JUDGE_TIMEOUT if the judge is slow"
+            cause = f"no reply in {timeout:g} s; raise `timeout` or JUDGE_TIMEOUT if the judge is slow"
             raise TryAgain(cause, "busy", wait=0) from None
-        return replace(reply, latency=round(time.perf_counter() - start, 4))
-
-    def _check_running(self) -> None:
-        if self.stopped:
-            raise CallFailed(self.stopped)
+        finally:
+            alarm.cancel()
+        return replace(reply, latency=round(self.loop.time() - start, 4))
 
     async def _reserve(self, request: Request) -> float:
         """Set a call's likely cost aside, so that the calls in flight cannot overrun the budget."""
         ledger = self.ledger
+        self._check_running()
         if ledger.max_cost is None:
             return 0.0
         while True:
-            likely = max(request.likely_cost(self.limits), ledger.dearest)
+            likely = ledger.likely_cost(self.judge, request)
             if ledger.spent + likely > ledger.max_cost:
-                self.stopped = OVER_BUDGET
                 raise CallFailed(OVER_BUDGET)
             # Until one reply has shown what a call really costs, calls go one at a time.
-            room = self.answered and ledger.spent + ledger.reserved + likely <= ledger.max_cost
-            if room or ledger.reserved < 1e-12:
+            if (self.answered or not self.reservations) and (likely <= ledger.unspent or ledger.reserved < 1e-9):
                 ledger.reserved += likely
                 return likely
-            await asyncio.sleep(0.01)
+            await self._sleep(0.02)
+
+    async def _sleep(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.stopped.wait()
+        self._check_running()
+
+    def _stop(self, cause: str) -> CallFailed:
+        """Start no more calls. Those in flight may finish."""
+        self.stop_cause = self.stop_cause or cause
+        self.stopped.set()
+        return CallFailed(self.stop_cause)
+
+    def _check_running(self) -> None:
+        if self.stop_cause:
+            raise CallFailed(self.stop_cause)
 
 
 def _pause(fault: TryAgain, attempts: int) -> float:
     if fault.wait is not None:
-        return max(fault.wait, 0.05)
+        return max(0.05, fault.wait)
     first, longest = (0.25, 30) if fault.kind == "busy" else (0.1, 8)
     return float(min(first * 2**attempts, longest) * random.uniform(0.5, 1))

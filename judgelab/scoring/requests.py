@@ -1,12 +1,13 @@
 """A request to a chat judge, and the book of what each one came to."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from judgelab.judges.protocol import ChatJudge, Limits, Reply, estimate_tokens
+from judgelab.judges.protocol import ChatJudge, Reply, estimate_tokens
 from judgelab.rubric import Rubric
 from judgelab.scoring import guard, prompt
 from judgelab.scoring.store import Store
@@ -55,9 +56,6 @@ class Request:
     def input_tokens(self) -> int:
         return self.form.tokens + estimate_tokens(self.tail)
 
-    def likely_cost(self, limits: Limits) -> float:
-        return limits.cost(self.input_tokens, self.form.output_tokens) or 0.0
-
 
 @dataclass
 class Ledger:
@@ -71,7 +69,16 @@ class Ledger:
     asked: set[str] = field(default_factory=set)  # the keys that went to a judge in this run
     spent: float = 0.0
     reserved: float = 0.0  # for calls in flight
-    dearest: float = 0.0
+    dearest: dict[str, float] = field(default_factory=dict)  # the costliest call of each judge
+    passed_over: dict[str, Reply] = field(default_factory=dict)  # stored replies that this run asks for anew
+
+    @property
+    def unspent(self) -> float:
+        return math.inf if self.max_cost is None else self.max_cost - self.spent - self.reserved
+
+    def likely_cost(self, judge: ChatJudge, request: Request) -> float:
+        guess = judge.limits.cost(request.input_tokens, request.form.output_tokens)
+        return max(guess or 0.0, self.dearest.get(judge.name, 0.0))
 
     def keep(self, judge: ChatJudge, request: Request, reply: Reply) -> None:
         if reply.cost is None and (cost := judge.limits.cost(reply.input_tokens, reply.output_tokens)) is not None:
@@ -81,22 +88,11 @@ class Ledger:
         self.replies[request.key] = reply
         self.failures.pop(request.key, None)
         if self.max_cost is not None:
-            paid = request.likely_cost(judge.limits) if reply.cost is None else reply.cost
+            paid = self.likely_cost(judge, request) if reply.cost is None else reply.cost
             self.spent += paid
-            self.dearest = max(self.dearest, paid)
+            self.dearest[judge.name] = max(self.dearest.get(judge.name, 0.0), paid)
         self.advance()
 
     def fail(self, request: Request, cause: str) -> None:
         self.failures[request.key] = guard.redact(cause)
         self.advance()
-
-    def affordable(self, judge: ChatJudge, requests: Iterable[Request]) -> list[Request]:
-        """For calls that go out in bulk: those that the budget is likely to cover. The rest fail."""
-        chosen, total = [], self.spent + self.reserved
-        for request in requests:
-            if self.max_cost is not None and (total := total + request.likely_cost(judge.limits)) > self.max_cost:
-                self.fail(request, OVER_BUDGET)
-            else:
-                chosen.append(request)
-        self.reserved += sum(request.likely_cost(judge.limits) for request in chosen)
-        return chosen

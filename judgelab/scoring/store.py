@@ -64,18 +64,10 @@ class Store:
             return {key: Reply(*fields) for key, *fields in self._db.execute(query, [json.dumps(keys)])}
 
     def put(self, key: str, reply: Reply) -> None:
-        values = (
-            reply.text,
-            reply.finish,
-            reply.input_tokens,
-            reply.output_tokens,
-            reply.cost,
-            reply.latency,
-        )
+        text = reply.text.encode(errors="replace").decode()  # SQLite refuses half of a surrogate pair
+        values = (text, reply.finish, reply.input_tokens, reply.output_tokens, reply.cost, reply.latency, reply.sent)
         with self._explained():
-            self._db.execute(
-                f"INSERT INTO replies (key, {_FIELDS}) VALUES (?,?,?,?,?,?,?,?)", (key, *values, reply.sent)
-            )
+            self._db.execute(f"INSERT INTO replies (key, {_FIELDS}) VALUES (?,?,?,?,?,?,?,?)", (key, *values))
 
     def open_batches(self, judge: str) -> list[OpenBatch]:
         with self._explained():
