@@ -1,0 +1,72 @@
+import pytest
+
+import judgelab
+from judgelab.data.writing import SUFFIXES
+from tests.samples import pairs, rubric_like, write_jsonl
+from tests.server import GOOD, reply
+
+ROWS = [
+    *pairs(3),
+    {"id": "007", "original": "=1+1 안녕하세오", "revised": "=1+1 안녕하세요"},
+    {"id": "7", "original": "Same.", "revised": "Same."},
+    {"id": "mail", "original": "Writ to kim@example.com", "revised": "Write to kim@example.com"},
+]
+
+
+def varied(prompt):
+    if "number 0." in prompt:
+        raise OSError("down")
+    return "no scores" if "number 1." in prompt else reply(GOOD | {"meaning": 11, "restraint": 7.5}, '=좋다, "ok"')
+
+
+def score(judge, rows=ROWS, **options):
+    return judgelab.score(write_jsonl("items.jsonl", rows), judge, track=False, **options)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_every_output_format_replays_to_the_same_rows(suffix):
+    live = score(varied, out=f"out{suffix}", repeats=2)
+    replayed = score(f"recorded:out{suffix}", repeats=2)
+    assert set(live.to_frame()["status"]) == {"ok", "prefiltered", "invalid", "failed"}
+    assert list(replayed.records()) == list(live.records())
+    assert (replayed.calls, replayed.scored.clamped) == (0, live.scored.clamped)
+
+
+def test_a_recording_is_matched_by_text_and_serves_other_rules():
+    score(lambda prompt: reply({"meaning": 9, "naturalness": 8, "improvement": 3, "restraint": 2}), out="out.jsonl")
+    renamed = [ROWS[2] | {"id": "other"}]
+    verdicts = [score("recorded:out.jsonl", renamed, rubric=f"correction@{v}").to_frame()["verdict"][0] for v in "23"]
+    assert verdicts == ["missed", "poor"]
+
+
+def test_other_texts_axes_or_more_repeats_are_refused():
+    score(varied, out="out.jsonl")
+    with pytest.raises(judgelab.InputError, match=r"texts differ.*i2"):
+        score("recorded:out.jsonl", [ROWS[2] | {"revised": "Edited since."}])
+    axes = judgelab.load_rubric("correction@2").to_dict()["axes"]
+    axes["meaning"]["description"] += " Be strict."
+    with pytest.raises(judgelab.InputError, match="other axes or anchors"):
+        score("recorded:out.jsonl", rubric=rubric_like(axes=axes))
+    with pytest.raises(judgelab.InputError, match="other axes or anchors"):
+        score("recorded:out.jsonl", rubric="correction_anchored")
+    with pytest.raises(judgelab.InputError, match="only 1 repeat"):
+        score("recorded:out.jsonl", repeats=2)
+
+
+def test_a_plain_sheet_is_matched_by_id_and_held_to_the_scale(home):
+    (home / "sheet.csv").write_text("id,Meaning,naturalness,improvement,restraint\ni1,85,8,7,9\ni0,9,8,7,9\n")
+    assert list(score("recorded:sheet.csv", pairs(2)).to_frame()["status"]) == ["ok", "invalid"]
+
+
+@pytest.mark.parametrize(
+    ("sheet", "cause"),
+    [
+        ("id,meaning\ni0,9\n", "no scores for the axes naturalness"),
+        ("id,meaning\ni0,9\ni0,8\n", 'the id "i0" twice'),
+        ("id,meaning\nother,9\n", "no scores for 1 item"),
+    ],
+)
+def test_a_sheet_that_does_not_fit_is_refused(home, sheet, cause):
+    (home / "sheet.csv").write_text(sheet)
+    with pytest.raises(judgelab.InputError, match=cause):
+        score("recorded:sheet.csv", pairs(1))
