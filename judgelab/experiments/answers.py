@@ -24,5 +24,5 @@ def what_it_costs(exams: Sequence[Exam]) -> str:
     unknown = ", ".join(judge for judge, cost in costs.items() if cost is None)
     sentences = [f"Cost for 1,000 items: {known}."] if known else []
     if unknown:
-        sentences.append(f"No cost is known for {unknown}; a live judge takes its prices from judgelab.yaml.")
-    return " ".join(sentences)
+        sentences.append(f"No cost is known for {unknown}. A live judge's prices go in judgelab.yaml.")
+    return "\n".join(sentences)

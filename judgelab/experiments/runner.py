@@ -175,7 +175,10 @@ class ExperimentRun(Result):
             blocks += [Note(cell.name if len(self.cells) > 1 else "Answer", "heading"), said]
         lines = self.records()
         accuracy = {f"{r['judge']} / {r['rubric']} / {r['data']}": r["accuracy"] for r in lines if "accuracy" in r}
-        blocks += [Table("Scorecard" if accuracy else "Runs", lines), Intervals("Accuracy", accuracy, plot_only=True)]
+        blocks += [
+            _scorecard(lines) if accuracy else Table("Runs", lines),
+            Intervals("Accuracy", accuracy, plot_only=True),
+        ]
         root = workspace.root()
         where = self.folder.relative_to(root) if self.folder.is_relative_to(root) else self.folder
         blocks += [
@@ -183,6 +186,16 @@ class ExperimentRun(Result):
             Note(f"They are in {where}, also as HTML.", "quiet"),
         ]
         return Report(f"Experiment: {self.signature.data}", blocks)
+
+
+def _scorecard(lines: list[dict[str, Any]]) -> Table:
+    """Narrow enough for 80 columns, where it can be: what is the same for all needs no column."""
+    title, hidden = "Scorecard", set()
+    if len({line["data"] for line in lines}) == 1:
+        title, hidden = f"Scorecard on {lines[0]['data']}", {"data"}
+    if not any(line["cost_per_1000"] for line in lines):
+        hidden.add("cost_per_1000")
+    return Table(title, [{name: value for name, value in line.items() if name not in hidden} for line in lines])
 
 
 def _estimate(run: Mapping[str, Any], name: str) -> Estimate:

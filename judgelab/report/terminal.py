@@ -23,9 +23,11 @@ def show(report: Report, console: Console | None = None) -> None:
         console.width = 120
     if report.title:
         console.print(_text(report.title, "bold"))
+    names = [name for block in report.blocks if isinstance(block, Intervals) for name in block.estimates]
+    indent = min(24, 2 + max(map(cell_len, names), default=0))  # so that the bars of all blocks line up
     after_note = True
     for block in report.blocks:
-        if parts := _parts(block, console.width):
+        if parts := _parts(block, console.width, indent):
             if not (after_note and isinstance(block, Note) and block.tone != "heading"):
                 console.print()
             for part in parts:
@@ -45,13 +47,13 @@ def _text(text: object, style: str = "") -> Text:
     return Text(printable(text), style)
 
 
-def _parts(block: Block, width: int) -> list[RenderableType]:
+def _parts(block: Block, width: int, indent: int) -> list[RenderableType]:
     match block:
         case Note():
             return [_text(block.text, _STYLES[block.tone])]
         case Intervals() if block.estimates and not block.plot_only:
             grid = Grid.grid(padding=(0, 2))
-            grid.add_column(overflow="fold")
+            grid.add_column(overflow="fold", min_width=indent)
             grid.add_column(no_wrap=True)
             grid.add_column(overflow="fold")
             for name, estimate in block.estimates.items():
@@ -72,13 +74,16 @@ def _parts(block: Block, width: int) -> list[RenderableType]:
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]], width: int) -> Grid:
-    """Where a table is too wide, several columns of prose go under each other, and bounds under their value."""
-    widths = [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
-    if sum(widths) + 2 * len(widths) <= width:
-        return _grid(header, rows)
-    if sum(each > _PROSE for each in widths) > 1:
-        return _cards(header, rows, [each > _PROSE // 2 for each in widths])
-    return _grid(header, [[text.replace(" [", "\n[") if text.endswith("]") else text for text in row] for row in rows])
+    """The first form that fits: as it is; with bounds under their values; with prose wrapped; or as cards."""
+    stacked = [[text.replace(" [", "\n[") if text.endswith("]") else text for text in row] for row in rows]
+    for form in (rows, stacked):
+        widths = [max(map(cell_len, "\n".join(column).split("\n"))) for column in zip(header, *form, strict=True)]
+        if sum(widths) + 2 * len(widths) <= width:
+            return _grid(header, form)
+    prose = [each for each in widths if each > _PROSE]
+    if len(prose) == 1 and sum(widths) + 2 * len(widths) - prose[0] + _PROSE <= width:
+        return _grid(header, stacked)
+    return _cards(header, rows, [each > _PROSE // 2 and bool(prose) for each in widths])
 
 
 def _cards(header: Sequence[str], rows: Sequence[Sequence[str]], long: Sequence[bool]) -> Grid:

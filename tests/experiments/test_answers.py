@@ -28,7 +28,7 @@ def test_an_incomplete_exam_decides_nothing():
 
 def test_no_cost_is_made_up_for_a_recording():
     said = what_it_costs([exam(), exam("baseline:edits")])
-    assert "items: baseline:edits 0. No cost is known for recorded:llm-a" in said
+    assert "items: baseline:edits 0.\nNo cost is known for recorded:llm-a" in said
 
 
 @pytest.mark.parametrize(("given", "picked"), [("a", ["a", "r"]), (["a", "b"], ["a", "b"]), ("", ["mine", "r"])])

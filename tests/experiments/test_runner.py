@@ -42,10 +42,10 @@ def test_a_first_run_in_a_new_workspace_logs_each_exam_with_its_notebook(cli, ho
     runs = judgelab.runs()
     pairs = [(judge, f"correction@{version}") for judge in judgelab.default_judges() for version in (1, 2)]
     assert sorted(zip(runs.judge, runs.rubric, strict=True)) == sorted(pairs)
-    rows = [line.split() for line in result.stdout.splitlines() if "  correction_ko  " in line]
+    rows = [line.split() for line in result.stdout.splitlines() if "  correction@" in line]
     ranked = runs.sort_values("accuracy", ascending=False)
     assert [row[:2] for row in rows] == ranked[["judge", "rubric"]].to_numpy().tolist()
-    assert [row[3] for row in rows] == [f"{accuracy:.1%}" for accuracy in ranked.accuracy]
+    assert [row[2] for row in rows] == [f"{accuracy:.1%}" for accuracy in ranked.accuracy]
     for run_id in runs.run_id[::5]:
         (folder := home / run_id).mkdir()
         tracking.download(run_id, folder)
