@@ -24,14 +24,14 @@ dependencies:
   - openpyxl>=3.1.2
   - pandas>=2.2.2
   - papermill>=2.6
-  - pyarrow>=17
+  - pyarrow>=19.0.1
   - pydantic>=2.12
   - pydantic-core>=2.41.1
   - pyyaml>=6.0.1
   - rapidfuzz>=3.9
   - rich>=14.2
   - scikit-learn>=1.5
-  - scipy>=1.13
+  - scipy>=1.15.2
   - sqlalchemy>=2.0.30
   - tqdm>=4.66.3
   - xlsxwriter>=3.2
