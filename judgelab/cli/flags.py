@@ -34,11 +34,7 @@ def _one(context: click.Context, parameter: click.Parameter, given: tuple[str, .
 
 _JUDGES = "a model, a name in judgelab.yaml, claude-cli:MODEL, recorded:FILE, run:ID, panel:A,B,C or baseline:edits"
 judge = click.option(
-    "--judge",
-    multiple=True,
-    callback=_one,
-    metavar="SPEC",
-    help=f"The judge: {_JUDGES}. [default: JUDGE_MODEL]",
+    "--judge", multiple=True, callback=_one, metavar="SPEC", help=f"The judge: {_JUDGES}. [default: JUDGE_MODEL]"
 )
 judges = click.option("--judge", multiple=True, metavar="SPEC", help=f"A judge, repeatable: {_JUDGES}.")
 rubrics = click.option("--rubric", multiple=True, metavar="NAME", help="A rubric, repeatable. [default: correction]")

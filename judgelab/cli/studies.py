@@ -48,11 +48,7 @@ def compare(**given: Any) -> None:
 @click.command()
 @click.argument("ratings", nargs=-1, required=True)
 @click.option(
-    "--human",
-    "humans",
-    multiple=True,
-    metavar="RATER",
-    help="A human rater, where there is no `kind` column.",
+    "--human", "humans", multiple=True, metavar="RATER", help="A human rater, where there is no `kind` column."
 )
 @click.option(
     "--judge", "judges", multiple=True, metavar="RATER", help="A judge; the other raters are then the humans."
@@ -127,9 +123,7 @@ def probe(**given: Any) -> None:
 @flags.judge
 @flags.rubric()
 @click.option(
-    "--method",
-    type=click.Choice(["auto", "ppi", "confusion"]),
-    help="ppi needs a random sample. [default: auto]",
+    "--method", type=click.Choice(["auto", "ppi", "confusion"]), help="ppi needs a random sample. [default: auto]"
 )
 @flags.labels
 @flags.scoring

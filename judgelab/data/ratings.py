@@ -13,10 +13,7 @@ _KINDS = {"judge": "judge", "human": "human", "reference": "human"}
 
 
 def read_ratings(
-    sources: Sequence[Source],
-    options: ReadOptions,
-    humans: Collection[str] = (),
-    judges: Collection[str] = (),
+    sources: Sequence[Source], options: ReadOptions, humans: Collection[str] = (), judges: Collection[str] = ()
 ) -> pd.DataFrame:
     """Columns: item, rater, kind (human or judge), axis, group, slice, repeat, order, score (text) and value.
 

@@ -10,7 +10,6 @@ import sys
 import warnings
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -32,6 +31,9 @@ from judgelab.sidecar import SidecarError
 from judgelab.stats import Estimate
 from judgelab.studies import history, logbook
 from judgelab.studies.result import BAD_INPUT, Result
+
+# jsonschema would spend 0.7 s of every cell building an optional grammar that notebooks have no use for.
+_PAPERMILL = "import sys; sys.modules['rfc3987_syntax'] = None; from papermill.cli import papermill; papermill()"
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,7 @@ def run(
 ) -> "ExperimentRun":
     """Run a notebook for each cell of an experiment's grid, `jobs` at a time. A failed cell stops no other."""
     plan = load_experiment(experiment, parameters or {})
-    with suppress(SidecarError):
-        tracking.warm_up()
+    tracking.warm_up()
     stamp = f"{datetime.datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
     folder = workspace.state("runs", plan.name, stamp)
     env = {**os.environ, "JUDGELAB_HOME": str(workspace.root()), "TQDM_DISABLE": "1"}
@@ -95,7 +96,7 @@ def _cell(plan: Experiment, number: int, folder: Path) -> Cell:
 
 
 def _execute(notebook: Path, cell: Cell, env: Mapping[str, str]) -> Cell:
-    command = [sys.executable, "-m", "papermill", str(notebook), str(cell.notebook), "--no-progress-bar"]
+    command = [sys.executable, "-c", _PAPERMILL, str(notebook), str(cell.notebook), "--no-progress-bar"]
     command += ["--no-request-save-on-cell-execute"]
     if cell.parameters:
         command += ["--parameters_base64", base64.b64encode(yaml.safe_dump(cell.parameters).encode()).decode()]

@@ -66,15 +66,7 @@ class ClaudeCliJudge:
         pipe = asyncio.subprocess.PIPE
         env = {name: value for name, value in os.environ.items() if not name.startswith(("OPENAI_", "JUDGE_"))}
         process = await asyncio.create_subprocess_exec(
-            self._program(),
-            *FLAGS,
-            "--model",
-            self.model,
-            cwd=folder,
-            env=env,
-            stdin=pipe,
-            stdout=pipe,
-            stderr=pipe,
+            self._program(), *FLAGS, "--model", self.model, cwd=folder, env=env, stdin=pipe, stdout=pipe, stderr=pipe
         )
         try:
             out, errors = await process.communicate(prompt.encode())

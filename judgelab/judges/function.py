@@ -28,12 +28,7 @@ class FunctionJudge:
     """
 
     def __init__(
-        self,
-        function: Callable[[str], Any],
-        *,
-        name: str | None = None,
-        version: object = None,
-        **limits: float,
+        self, function: Callable[[str], Any], *, name: str | None = None, version: object = None, **limits: float
     ) -> None:
         self.function = function
         self.name: str = name or str(getattr(function, "__name__", type(function).__name__))

@@ -67,11 +67,7 @@ class OpenAICompatibleJudge:
 
             @property
             def default_headers(self) -> dict[str, Any]:
-                return {
-                    "Accept": "application/json",
-                    "Content-Type": "application/json",
-                    "User-Agent": "judgelab",
-                }
+                return {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "judgelab"}
 
         self.check()
         # A proxy cannot reach this machine's loopback, and must not see a text that was meant to stay here.
@@ -90,11 +86,7 @@ class OpenAICompatibleJudge:
             yield partial(self._ask, client)
 
     def body(self, prompt: str, schema: Mapping[str, Any]) -> dict[str, Any]:
-        body = {
-            "model": self.endpoint.model,
-            "messages": [{"role": "user", "content": prompt}],
-            **self.parameters,
-        }
+        body = {"model": self.endpoint.model, "messages": [{"role": "user", "content": prompt}], **self.parameters}
         if body.get("response_format") == "json_schema":
             form = {"name": "judgment", "strict": True, "schema": schema}
             body["response_format"] = {"type": "json_schema", "json_schema": form}

@@ -86,15 +86,7 @@ class Rubric(Document):
         """Covers all that the judge is shown. Rubrics that share it share their replies."""
         axes = [(name, axis.description, axis.levels) for name, axis in self.axes.items()]
         anchors = [(anchor.texts, anchor.scores) for anchor in self.anchors]
-        shown = (
-            self.instructions,
-            self.fields,
-            self.optional_fields,
-            self.pairwise,
-            self.scale,
-            axes,
-            anchors,
-        )
+        shown = (self.instructions, self.fields, self.optional_fields, self.pairwise, self.scale, axes, anchors)
         return digest([to_json(shown).decode()])[:12]
 
     @property

@@ -122,14 +122,7 @@ class Pipeline:
             signature = replace(signature, model=job.judge.endpoint.model, endpoint=str(job.judge.endpoint.base_url))
         stored = len(answered - calls)
         return Scored(
-            signature,
-            rubric,
-            rows,
-            job.items.skipped,
-            len(calls),
-            stored,
-            intake.redactions,
-            intake.injections,
+            signature, rubric, rows, job.items.skipped, len(calls), stored, intake.redactions, intake.injections
         )
 
 
@@ -163,8 +156,7 @@ def rows_of(rubric: Rubric, intake: Intake, answers: Sequence[Answer]) -> list[R
     repeats = len(answers) // len(intake.items)
     places = (divmod(n, repeats) for n in range(len(answers)))
     return decide(
-        rubric,
-        [(intake.items[i], r, a, intake.unchanged[i]) for (i, r), a in zip(places, answers, strict=True)],
+        rubric, [(intake.items[i], r, a, intake.unchanged[i]) for (i, r), a in zip(places, answers, strict=True)]
     )
 
 

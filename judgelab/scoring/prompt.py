@@ -52,12 +52,7 @@ def reply_schema(rubric: Rubric) -> dict[str, Any]:
     """The JSON Schema of a reply, for servers that can enforce one."""
 
     def holding(properties: Mapping[str, Any]) -> dict[str, Any]:
-        return {
-            "type": "object",
-            "properties": properties,
-            "required": list(properties),
-            "additionalProperties": False,
-        }
+        return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
     score = {"type": "integer", "minimum": rubric.scale[0], "maximum": rubric.scale[1]}
     reasons = holding(dict.fromkeys(rubric.axes, {"type": "string"}))  # noqa: RUF024

@@ -2,11 +2,9 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
-import numpy as np
 import pandas as pd
 
 from judgelab import stats
@@ -19,7 +17,7 @@ from judgelab.report.blocks import Block, Intervals, Note, Report, Table
 from judgelab.scoring import guard
 from judgelab.scoring.intake import masked
 from judgelab.scoring.scored import Signature
-from judgelab.stats import Estimate
+from judgelab.studies.rated_axis import RatedAxis, order_figures
 from judgelab.studies.result import Result
 from judgelab.studies.score import Scores
 from judgelab.studies.session import Options, Session
@@ -59,78 +57,6 @@ def _is_several(given: object) -> bool:
     return isinstance(given, list | tuple) and not any(isinstance(part, dict) for part in given)
 
 
-@dataclass(frozen=True)
-class _Axis:
-    """One axis as an items x raters matrix. Categories are numbered, and a gap is NaN."""
-
-    matrix: pd.DataFrame
-    humans: list[str]
-    numeric: bool
-    groups: "pd.Series[int]"
-    reference: "pd.Series[float]"  # the humans' mean or majority; NaN where they tie
-    codes: dict[str, float]
-
-    @classmethod
-    def of(cls, rows: pd.DataFrame, groups: "pd.Series[int]") -> "_Axis":
-        numeric = bool(rows["value"].notna().any())
-        codes = {score: float(n) for n, score in enumerate(sorted(set(rows["score"].unique()) - {""}))}
-        humans = list(rows.loc[rows["kind"] == "human", "rater"].unique())
-        if numeric:
-            matrix = rows.groupby(["item", "rater"])["value"].mean().unstack()
-            reference = matrix[humans].mean(axis=1)
-        else:
-            matrix = _majority(rows.assign(value=rows["score"].map(codes)), ["item", "rater"]).unstack()
-            matrix = matrix.reindex(index=rows["item"].unique(), columns=rows["rater"].unique())
-            votes = matrix[humans].rename_axis("item").melt(ignore_index=False).reset_index()
-            reference = _majority(votes, ["item"]).reindex(matrix.index)
-        return cls(matrix, humans, numeric, groups.reindex(matrix.index), reference, codes)
-
-    def against_humans(self, judge: str, seed: int) -> dict[str, Estimate]:
-        both = self.matrix[judge].notna() & self.reference.notna()
-        given, wanted, groups = (
-            series[both].to_numpy() for series in (self.matrix[judge], self.reference, self.groups)
-        )
-        if not self.numeric:
-            return {
-                "kappa": stats.kappa(wanted, given, groups, seed=seed),
-                "accuracy": stats.proportion(given == wanted, groups),
-            }
-        given, wanted = given.round(9), wanted.round(9)  # equal means must tie, whatever the order of adding
-        return {
-            "spearman": stats.spearman(given, wanted, groups, seed=seed),
-            "kendall": stats.kendall(given, wanted, groups, seed=seed),
-            "bias": stats.mean(given - wanted, groups, seed=seed),
-            "kappa": stats.kappa(wanted, given, groups, weights="quadratic", seed=seed),
-            "accuracy": stats.proportion(np.abs(given - wanted).round(9) <= 0.5, groups),
-        }
-
-
-def _majority(rows: pd.DataFrame, by: list[str]) -> "pd.Series[float]":
-    """The commonest value. An even split has none: list order decides nothing."""
-    votes = rows.groupby([*by, "value"]).size().rename("n").reset_index()
-    leading = votes[votes["n"] == votes.groupby(by)["n"].transform("max")]
-    return leading.drop_duplicates(by, keep=False).set_index(by)["value"]
-
-
-def _order_figures(rows: pd.DataFrame) -> dict[str, Estimate]:
-    """For choices made in both orders, as Zeng et al. (2024) count them: a blank is wrong, and two blanks agree."""
-
-    def by_item(part: pd.DataFrame, column: str) -> Estimate:
-        means = part.groupby("item").agg(hit=(column, "mean"), group=("cluster", "first"))
-        return stats.proportion(means["hit"].to_numpy(float), means["group"].to_numpy())
-
-    asked = ["item", "axis", "repeat"]
-    ab, ba = (rows[rows["order"] == order] for order in ("ab", "ba"))
-    twice = ab.merge(ba[[*asked, "score"]], on=asked)
-    chosen = rows[rows["score"].isin(["1", "2", "a", "b"])]
-    first = chosen["score"].isin(["1", "a"]) == (chosen["order"] == "ab")
-    return {
-        "accuracy": by_item(rows[rows["wanted"].notna()], "right"),
-        "order_agreement": by_item(twice.assign(same=twice["score_x"] == twice["score_y"]), "same"),
-        "first_shown_share": stats.proportion(first.to_numpy(), chosen["cluster"].to_numpy()),
-    }
-
-
 class Agreement(Result):
     kind = "agree"
 
@@ -145,7 +71,7 @@ class Agreement(Result):
         own = pd.Series("item " + names)
         stated = ratings[ratings["group"] != ""].groupby("item")["group"].first().reindex(own.index)
         groups = pd.Series(pd.factorize(stated.fillna(own), sort=True)[0])
-        axes = {str(axis): _Axis.of(rows, groups) for axis, rows in ratings.groupby("axis", sort=False)}
+        axes = {str(axis): RatedAxis.of(rows, groups) for axis, rows in ratings.groupby("axis", sort=False)}
         self.epsilon = epsilon
         self._who = "reference raters" if ratings["reference"].any() else "humans"
         self.humans: dict[str, Any] = {
@@ -160,7 +86,7 @@ class Agreement(Result):
                 choices.assign(cluster=choices["item"].map(groups), slice=choices["item"].map(slices)), axes
             )
 
-    def _ceiling(self, axis: _Axis) -> dict[str, Any]:
+    def _ceiling(self, axis: RatedAxis) -> dict[str, Any]:
         matrix = axis.matrix[axis.humans]
         level: Any = "interval" if axis.numeric else "nominal"
         alpha = stats.krippendorff_alpha(
@@ -168,7 +94,7 @@ class Agreement(Result):
         )
         return {"alpha": alpha, "level": level, "ties": int((matrix.notna().any(axis=1) & axis.reference.isna()).sum())}
 
-    def _judge(self, judge: str, axes: dict[str, _Axis]) -> dict[str, Any]:
+    def _judge(self, judge: str, axes: dict[str, RatedAxis]) -> dict[str, Any]:
         rated = {name: axis for name, axis in axes.items() if judge in axis.matrix}
         numeric = any(axis.numeric for axis in rated.values())
         pooled = pd.concat([axis.matrix[[judge, *axis.humans]] for axis in rated.values() if axis.numeric == numeric])
@@ -178,7 +104,7 @@ class Agreement(Result):
             "alt_test": stats.alt_test(pooled[judge].to_numpy(float), humans, numeric=numeric, epsilon=self.epsilon),
         }
 
-    def _add_orders(self, choices: pd.DataFrame, axes: dict[str, _Axis]) -> None:
+    def _add_orders(self, choices: pd.DataFrame, axes: dict[str, RatedAxis]) -> None:
         parts = []
         for name, rows in choices.groupby("axis"):
             axis = axes[str(name)]
@@ -186,13 +112,13 @@ class Agreement(Result):
             parts.append(rows.assign(wanted=wanted, given=given, right=wanted == given))
         for judge, rows in pd.concat(parts).groupby("rater", sort=False):
             figures = self.judges[str(judge)]
-            figures |= _order_figures(rows)
-            figures["slices"] = {name: _order_figures(part) for name, part in rows.groupby("slice", sort=False)}
+            figures |= order_figures(rows)
+            figures["slices"] = {name: order_figures(part) for name, part in rows.groupby("slice", sort=False)}
             for name, part in rows[rows["wanted"].notna()].groupby("axis"):  # each order counts, and a blank is wrong
                 kappa = stats.kappa(
                     *(part[c].fillna(-1).to_numpy() for c in ("wanted", "given", "cluster")), seed=self.signature.seed
                 )
-                figures["axes"][name] = {"kappa": kappa, "accuracy": _order_figures(part)["accuracy"]}
+                figures["axes"][name] = {"kappa": kappa, "accuracy": order_figures(part)["accuracy"]}
 
     @property
     def conclusion(self) -> str:

@@ -133,9 +133,14 @@ def _metrics(result: Result) -> dict[str, float]:
             allowed = prefix + re.sub(r"[^\w/ -]|/(?=/|$)", "_", name[:200])
             while allowed in metrics:
                 allowed += "_"
-            # The UI prints every digit, but a small p-value or price must not become zero.
-            metrics[allowed] = round(float(value), 4) or float(f"{value:.2g}")
+            metrics[allowed] = _short(float(value))
     return metrics
+
+
+def _short(value: float) -> float:
+    """The UI prints every digit. But a small p-value must not become zero, nor 93.149% later print as 93.2%."""
+    short = round(value, 4) or float(f"{value:.2g}")
+    return short if f"{100 * short:.1f} {short:.2f}" == f"{100 * value:.1f} {value:.2f}" else round(value, 8)
 
 
 def _write_files(result: Result, folder: Path) -> None:

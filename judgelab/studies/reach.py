@@ -69,19 +69,13 @@ def rule_findings(rubric: Rubric, items: Sequence[Item]) -> Iterator[Finding]:
     for verdict in (name for name in rubric.verdict_names if name not in reached):
         message = f'no whole scores give the verdict "{verdict}"'
         yield Finding(
-            "unreachable",
-            message,
-            "loosen its rule, or move it up: the first match wins",
-            {"verdict": verdict},
+            "unreachable", message, "loosen its rule, or move it up: the first match wins", {"verdict": verdict}
         )
     for label, bucket in rubric.buckets.items():
         remedy = "add a rule on the axis that tells this bucket apart; `calibrate` proposes one"
         if reached.isdisjoint(bucket.expect):
             yield Finding(
-                "unreachable",
-                f"no whole scores give a verdict that {label} expects",
-                remedy,
-                {"bucket": label},
+                "unreachable", f"no whole scores give a verdict that {label} expects", remedy, {"bucket": label}
             )
         elif (given := readings.get(label)) and given.keys().isdisjoint(bucket.expect):
             message = (

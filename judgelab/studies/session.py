@@ -81,12 +81,7 @@ class Session:
     ) -> ItemSet:
         fields = (rubric.fields, rubric.optional_fields)
         return read_items(
-            source,
-            *fields,
-            self.reading | (also or {}),
-            buckets=rubric.buckets,
-            golden=golden,
-            rubric=rubric.ref,
+            source, *fields, self.reading | (also or {}), buckets=rubric.buckets, golden=golden, rubric=rubric.ref
         )
 
     def judge(self, spec: JudgeSpec) -> Judge:

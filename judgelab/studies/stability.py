@@ -19,12 +19,7 @@ class Stability:
 
     def to_dict(self) -> dict[str, Any]:
         spread = {axis: estimate.to_dict() for axis, estimate in self.spread.items()}
-        return {
-            "k": self.repeats,
-            "flip_rate": self.flip_rate.to_dict(),
-            "spread": spread,
-            "unstable": self.unstable,
-        }
+        return {"k": self.repeats, "flip_rate": self.flip_rate.to_dict(), "spread": spread, "unstable": self.unstable}
 
     def blocks(self) -> list[Block]:
         spread = ", ".join(f"{axis} {e.value:.2f}" for axis, e in self.spread.items() if e.value is not None)
