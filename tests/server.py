@@ -63,14 +63,19 @@ class Server:
         app.add_routes([web.post("/v1/chat/completions", self._chat), *routes])
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.01)
         self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
         self._wait(self._runner.setup())
         self._wait(web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start())
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
 
     def close(self):
+        if self._loop.is_closed():
+            return
         self._wait(self._runner.cleanup())
         self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
 
     def _wait(self, job):
         return asyncio.run_coroutine_threadsafe(job, self._loop).result()

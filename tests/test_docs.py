@@ -1,8 +1,9 @@
 """Runs the manual. A block after `<!-- not run -->` needs what a test does not have, such as a key."""
 
+import os
 import re
-import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -25,20 +26,16 @@ def any_rubric(call):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
-def test_the_commands_and_snippets_of_a_page_run(page, server, cli):
+def test_the_commands_and_snippets_of_a_page_run(page, server, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     server.script = any_rubric
     names = {}
     for kind, code in blocks(page):
         if kind == "python":
             exec(code, names)
-            continue
-        for line in filter(str.strip, code.replace("\\\n", " ").splitlines()):
-            words = shlex.split(line, comments=True)
-            if words[:1] == ["judgelab"]:
-                result = cli(*words[1:])
-                assert result.exit_code == 0, f"{line}\n{result.output}"
-            else:
-                subprocess.run(line, shell=True, check=True)
+        else:
+            ended = subprocess.run(["bash", "-e", "-c", code], capture_output=True, encoding="utf-8")
+            assert ended.returncode == 0, code + ended.stdout + ended.stderr
     for name, test in names.items():
         if name.startswith("test_"):
             test()

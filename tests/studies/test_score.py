@@ -115,6 +115,7 @@ def test_a_pair_is_asked_in_both_orders_and_numbered_as_in_the_file(server):
     assert row[["verdict", "orders.ab", "orders.ba"]].tolist() == ["second", 2, 2]
 
 
+@pytest.mark.filterwarnings("ignore:.*not read as raters")
 def test_a_judge_that_picks_by_position_gets_ties_and_agree_shows_it():
     items = [PAIR | {"id": f"p{n}", "input": f"Question {n}", "label": 2} for n in range(6)]
     result = judgelab.score(items, lambda prompt: reply({"better": 1}), "pairwise", out="pairs.csv", track=False)
