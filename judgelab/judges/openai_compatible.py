@@ -97,13 +97,12 @@ class OpenAICompatibleJudge:
     async def _ask(self, client: "openai.AsyncOpenAI", prompt: str, schema: Mapping[str, Any]) -> Reply:
         import openai
 
+        url = f"{self.endpoint.base_url}/chat/completions"  # in full, or the SDK parses it three times a call
         while True:
             sent = self.parameters
             # The untyped call skips the SDK's models, which cost more than the rest of the call.
             try:
-                content = await client.post(
-                    "/chat/completions", cast_to=bytes, content=to_json(self.body(prompt, schema))
-                )
+                content = await client.post(url, cast_to=bytes, content=to_json(self.body(prompt, schema)))
                 status, wait = 200, None
             except openai.APIStatusError as error:
                 response = error.response

@@ -71,9 +71,7 @@ def test_what_is_ambiguous_or_wrong_is_named(text, message):
         values(typed(text))
 
 
-@pytest.mark.parametrize(
-    ("named", "humans"), [({"humans": ["Ann"]}, {"ann"}), ({"judges": ["m"]}, {"ann", "bob"})], ids=str
-)
+@pytest.mark.parametrize(("named", "humans"), [({"humans": ["Ann"]}, {"ann"}), ({"judges": ["m"]}, {"ann", "bob"})])
 def test_naming_one_side_settles_the_other(named, humans):
     table = read_ratings([typed("item,ann,bob,m\na,1,2,3\n")], {}, **named)
     assert set(table.loc[table["kind"] == "human", "rater"]) == humans
