@@ -11,6 +11,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 
 from judgelab.errors import InputError
 from judgelab.rubric import rubrics
+from judgelab.scoring.guard import redact
 from judgelab.studies.compare import compare
 from judgelab.studies.exam import exam
 from judgelab.studies.grade import grade
@@ -45,7 +46,7 @@ async def _study(context: Context, function: Callable[..., Result], *args: Any, 
             lambda: function(*args, progress=progress, **kwargs), abandon_on_cancel=True
         )
     except (InputError, OSError) as error:
-        raise ToolError(str(error)) from None
+        raise ToolError(redact(str(error))) from None
     finally:
         cancelled = True
 
@@ -104,7 +105,7 @@ def judge_list_rubrics() -> dict[str, Any]:
     try:
         return {"rubrics": [rubric.summary() for rubric in rubrics()]}
     except InputError as error:
-        raise ToolError(str(error)) from None
+        raise ToolError(redact(str(error))) from None
 
 
 @server.tool()
@@ -124,6 +125,8 @@ async def judge_grade_artifact(
 
     The context is what was asked for. pass_at_k, from 3 to 8, asks that many times to show stability.
     """
+    if bool(text) == bool(target_path):
+        raise ToolError("give either `text` or `target_path`")
     given = {
         "text": text,
         "context": context_path,

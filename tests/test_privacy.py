@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.samples import rubric_like, write_jsonl, write_yaml
+from tests.samples import read_jsonl, rubric_like, write_jsonl, write_yaml
 from tests.server import GOOD, reply
 
 PLANTED = {
@@ -69,3 +69,13 @@ def test_a_pair_that_differs_only_in_a_secret_is_a_change_and_the_judge_sees_it(
         "original": "Mail [EMAIL_1] or [EMAIL_2]",
         "revised": "Mail [EMAIL_2] or [EMAIL_2]",
     }
+
+
+def test_what_a_judge_says_is_redacted_too_and_its_scores_survive(server, cli, home, monkeypatch):
+    monkeypatch.setenv("JUDGE_API_KEY", "the-judges-own-key")
+    server.script = lambda call: "Sure: " + reply(GOOD, f'보낸 "헤더" {call.headers["Authorization"][7:]}\n{TEXT}')
+    cli("score", write_jsonl("i.jsonl", [{"original": "a", "revised": "b"}]), "--out", "out.jsonl", "--no-track")
+    [row] = read_jsonl("out.jsonl")
+    assert (row["scores"], row["rationale"][:14]) == (GOOD, '보낸 "헤더" [KEY]\n')
+    stored = b"".join(path.read_bytes() for path in (*home.glob(".judgelab/replies.db*"), home / "out.jsonl"))
+    assert [secret for secret in (*PLANTED.values(), "the-judges-own-key") if secret.encode() in stored] == []

@@ -59,10 +59,6 @@ class ItemSet:
         """The same for the same texts, in any order and under any ids."""
         return digest(sorted(item.hash for item in self.items))[:12]
 
-    @property
-    def labelled(self) -> bool:
-        return all(item.label for item in self.items)
-
 
 class ReadOptions(TypedDict, total=False):
     columns: Mapping[str, str] | None  # our name -> the file's header

@@ -69,7 +69,7 @@ def read_rows(source: Source, options: ReadOptions, among_others: bool) -> pd.Da
 def _from_score_file(table: Table, about: pd.DataFrame) -> list[pd.DataFrame]:
     score_file.check_format(table)
     answered = ~pd.Series(table.words("status")).isin(["failed", "blocked"])
-    about = about.assign(derived=False)
+    about = about.assign(derived=False, rubric=table.words("rubric"))
     if "orders.ab" in table.columns:
         parts = [about.assign(order=order, score=table.words(f"orders.{order}")) for order in ("ab", "ba")]
     else:

@@ -1,6 +1,6 @@
 """One table of ratings for humans and judges alike: who is which, and on what they meet."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import pandas as pd
 
@@ -13,13 +13,22 @@ _KINDS = {"judge": "judge", "human": "human", "reference": "human"}
 
 
 def read_ratings(
-    sources: Sequence[Source], options: ReadOptions, humans: Collection[str] = (), judges: Collection[str] = ()
+    sources: Sequence[Source],
+    options: ReadOptions,
+    humans: Collection[str] = (),
+    judges: Collection[str] = (),
+    item_name: Callable[[str], str] = str,
 ) -> pd.DataFrame:
     """Columns: item, rater, kind (human or judge), axis, group, slice, repeat, order, score (text) and value.
 
     `value` is the score as a number on an axis of numbers, and NaN otherwise. A blank score stays, as "".
+    `item_name` turns an id into the form that score files have.
     """
     ratings = pd.concat([read_rows(source, options, len(sources) > 1) for source in sources], ignore_index=True)
+    ratings["item"] = each(ratings["item"], item_name)
+    if "rubric" in ratings:  # one judge under two rubrics is two raters
+        twofold = ratings.groupby("rater")["rubric"].transform("nunique") > 1
+        ratings["rater"] = ratings["rater"].mask(twofold, ratings["rater"] + " / " + ratings["rubric"])
     ratings["reference"] = ratings["kind"] == "reference"  # held like a human, but never called one
     ratings["kind"] = _kinds(ratings, humans, judges)
     ratings = _meet_on_axes(ratings)
@@ -72,6 +81,9 @@ def _meet_on_axes(ratings: pd.DataFrame) -> pd.DataFrame:
         match = "total" if all(number(score) is not None for score in overall) else "verdict"
         stands_in = ratings["derived"].astype(bool) & (ratings["axis"] == match)
         ratings = ratings.assign(axis=ratings["axis"].mask(stands_in, ALL))
+    if len(axes := human["axis"].unique()) == 1:  # a choice between two answers names no axis
+        is_choice = (ratings["order"] != "") & (ratings["axis"] == ALL)
+        ratings = ratings.assign(axis=ratings["axis"].mask(is_choice, axes[0]))
     shared = ratings[ratings["axis"].isin(human["axis"].unique())]
     meeting = set(shared.loc[shared["item"].isin(human["item"].unique()), "rater"].unique())
     if apart := [rater for rater in ratings["rater"].unique() if rater not in meeting]:

@@ -136,7 +136,7 @@ class OpenAICompatibleJudge:
                     finish = "prompt_cut"
                 elif finish not in ("length", "content_filter"):
                     finish = "stop"
-                return Reply(str(text), finish, read, written, sent=to_json(sent).decode())
+                return Reply(self._without_key(str(text)), finish, read, written, sent=to_json(sent).decode())
         if isinstance(answer, list) and answer:  # Gemini wraps its error in a list
             answer = answer[0]
         problem = (answer.get("error") or answer) if isinstance(answer, dict) else answer
@@ -149,9 +149,7 @@ class OpenAICompatibleJudge:
         if status == 200 and type(details.get("code")) is int:  # gateways wrap the real status
             status = details["code"]
         message = " ".join(str(details.get("message") or details.get("detail") or "no choices in the reply").split())
-        if len(key := self._key()) > 3:  # a stand-in such as `x` is part of ordinary words
-            message = message.replace(key, "[KEY]")
-        said = f"HTTP {status}: {message[:300]}"
+        said = f"HTTP {status}: {self._without_key(message)[:300]}"
         words = " ".join(str(details.get(part, "")) for part in ("param", "type", "code", "message", "detail")).lower()
         url, model = self.endpoint.base_url, self.endpoint.model
         if _NO_CREDIT.search(words) or status == 402:
@@ -216,6 +214,11 @@ class OpenAICompatibleJudge:
                 plainer[name] = "json_object"
             self.parameters = plainer
         return SteppedDown(f'the server refused "{name}"')
+
+    def _without_key(self, text: str) -> str:
+        """Some servers echo the request. A short stand-in, such as `none`, is part of ordinary words."""
+        key = self._key()
+        return text.replace(key, "[KEY]") if len(key) >= 8 else text
 
     def _key(self) -> str:
         return os.environ.get(self.key_variable, "").strip() if self.key_variable else ""

@@ -98,12 +98,6 @@ class Rubric(Document):
     def verdict_names(self) -> list[str]:
         return list(dict.fromkeys(rule.verdict for rule in self.verdicts))
 
-    @property
-    def low_quality(self) -> list[str]:
-        if self.low_verdicts is not None:
-            return self.low_verdicts
-        return [name for name in self.verdict_names if key(name) in ("poor", "fail")]
-
     def expected(self, label: str) -> list[str]:
         """The verdicts that are right for a label."""
         return list(dict.fromkeys(v for name in label.split(EITHER) for v in self.buckets[name].expect))

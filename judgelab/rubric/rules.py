@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from judgelab.data.items import EITHER
+from judgelab.data.tables import key
 from judgelab.rubric import conditions
 from judgelab.rubric.model import Rubric
 
@@ -84,6 +85,20 @@ class Vectors:
         equal = at_most & at_least
         answers = {"<=": at_most, ">=": at_least, "<": ~at_least, ">": ~at_most, "==": equal, "!=": ~equal}
         return answers[condition.sign]
+
+
+def end_verdicts(rubric: Rubric) -> list[str]:
+    """The verdict of the lowest scores, and that of the highest."""
+    return list(Vectors(rubric, [[end] * len(rubric.axes) for end in rubric.scale]).verdicts().tolist())
+
+
+def low_quality(rubric: Rubric) -> list[str]:
+    """The verdicts that the rubric names as low; or else `poor` and `FAIL`; or else that of the lowest scores."""
+    if rubric.low_verdicts is not None:
+        return rubric.low_verdicts
+    worst, best = end_verdicts(rubric)
+    by_name = [name for name in rubric.verdict_names if key(name) in ("poor", "fail")]
+    return by_name or ([] if worst == best or rubric.pairwise else [worst])
 
 
 def right(rubric: Rubric, labels: Sequence[str], verdicts: Sequence[str | None]) -> Mask:

@@ -15,7 +15,7 @@ from judgelab.data.writing import json_line
 from judgelab.errors import JudgeError
 from judgelab.judges.openai_compatible import OpenAICompatibleJudge, SteppedDown
 from judgelab.judges.protocol import CallFailed, TryAgain
-from judgelab.scoring.requests import OVER_BUDGET, Ledger, Request
+from judgelab.scoring.requests import OVER_BUDGET, Ledger, Request, redacted
 from judgelab.scoring.store import OpenBatch, Store
 
 MOST_REQUESTS = 50_000
@@ -180,7 +180,7 @@ class _Batches:
                 if request:
                     self.ledger.keep(self.judge, request, reply)
                 else:  # paid for by a run over more items than this one
-                    self.store.put(result["custom_id"], reply)
+                    self.store.put(result["custom_id"], redacted(reply))
         except (TryAgain, CallFailed) as fault:
             if request:
                 self.ledger.fail(request, str(fault))

@@ -40,8 +40,17 @@ def of_panel(members: Mapping[str, Row]) -> Answer:
         sum(answer.clamped for answer in answers),
         max((answer.latency for answer in answers if answer.latency is not None), default=None),
         _cost(answers),
+        orders=_orders(answers),
         votes={name: row.verdict for name, row in rows.items()},
     )
+
+
+def _orders(answers: Sequence[Answer]) -> dict[str, float | None] | None:
+    """For a pair, the choice of most members in each order. An even split is no choice."""
+    if not any(answer.orders for answer in answers):
+        return None
+    choices = {order: [c for a in answers if a.orders and (c := a.orders[order])] for order in ("ab", "ba")}
+    return {order: median(made) if made and median(made) != 1.5 else None for order, made in choices.items()}
 
 
 def _cost(answers: Sequence[Answer]) -> float | None:

@@ -10,7 +10,7 @@ from judgelab.judges.openai_compatible import OpenAICompatibleJudge
 from judgelab.judges.protocol import Answer, ChatJudge, ItemJudge, Judge, Panel, Rationale, Reply
 from judgelab.rubric import Rubric
 from judgelab.scoring import asking, combine, guard, parse, prompt
-from judgelab.scoring.intake import Intake, take_in
+from judgelab.scoring.intake import Intake, masked, take_in
 from judgelab.scoring.requests import Form, Ledger, Request
 from judgelab.scoring.scored import Row, Scored, Signature, decide
 from judgelab.scoring.settings import RunSettings
@@ -96,7 +96,7 @@ class Pipeline:
     def _scored(self, job: Job, members: list[tuple[ChatJudge | ItemJudge, Slots]], ledger: Ledger) -> Scored:
         rubric, intake, repeats = job.rubric, self._intake(job), self.settings.repeats
         by_member = {
-            judge.name: rows_of(rubric, intake, [_answer(slot, judge, rubric, ledger) for slot in slots])
+            masked(judge.name): rows_of(rubric, intake, [_answer(slot, judge, rubric, ledger) for slot in slots])
             for judge, slots in members
         }
         if isinstance(job.judge, Panel):

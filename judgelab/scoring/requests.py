@@ -1,7 +1,9 @@
 """A request to a chat judge, and the book of what each one came to."""
 
 import hashlib
+import json
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,6 +14,7 @@ from judgelab.rubric import Rubric
 from judgelab.scoring import guard, prompt
 from judgelab.scoring.store import Store
 
+_PIECE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"]+', re.DOTALL)  # a JSON string, or what lies between two
 OVER_BUDGET = "not asked: --max-cost was reached; raise it and rerun"
 
 
@@ -57,6 +60,22 @@ class Request:
         return self.form.tokens + estimate_tokens(self.tail)
 
 
+def redacted(reply: Reply) -> Reply:
+    """A judge may say what it was never sent. Each JSON string is redacted on its own, so the scores stay readable."""
+
+    def piece(found: re.Match[str]) -> str:
+        try:
+            text = json.loads(found[0], strict=False) if found[0].startswith('"') else None
+        except ValueError:
+            text = None
+        if text is None:
+            return guard.redact(found[0])
+        safe = guard.redact(text)
+        return found[0] if safe == text else json.dumps(safe, ensure_ascii=False)
+
+    return reply if guard.redact(reply.text) == reply.text else replace(reply, text=_PIECE.sub(piece, reply.text))
+
+
 @dataclass
 class Ledger:
     """Where every way of asking reports. A reply is stored before anything else is done with it."""
@@ -81,6 +100,7 @@ class Ledger:
         return max(guess or 0.0, self.dearest.get(judge.name, 0.0))
 
     def keep(self, judge: ChatJudge, request: Request, reply: Reply) -> None:
+        reply = redacted(reply)
         if reply.cost is None and (cost := judge.limits.cost(reply.input_tokens, reply.output_tokens)) is not None:
             reply = replace(reply, cost=cost)
         if self.store and judge.identity:

@@ -1,9 +1,10 @@
 """One judge's answers on one set of items, with a rubric's rules applied."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from itertools import groupby
 from statistics import fmean, median
 from typing import Any
 
@@ -63,6 +64,22 @@ class Row:
         return given if isinstance(given, str) else " · ".join(f"{axis}: {text}" for axis, text in given.items())
 
 
+def answered(rows: Sequence[Row]) -> list[Row]:
+    """The rows that figures rest on. If the judge answered nothing there are none: the prefilter is not the judge."""
+    kept = [row for row in rows if row.answer.status not in UNANSWERED]
+    return [] if len(kept) < len(rows) and all(row.answer.status == "prefiltered" for row in kept) else kept
+
+
+def per_item(rows: Iterable[Row]) -> list[list[Row]]:
+    return [list(repeats) for _, repeats in groupby(rows, lambda row: row.item.id)]
+
+
+def typical(repeats: Sequence[Row]) -> Row:
+    """The first repeat with the commonest verdict."""
+    verdicts = [row.verdict for row in repeats]
+    return max(repeats, key=lambda row: verdicts.count(row.verdict))
+
+
 def vectors(rubric: Rubric, rows: Sequence[Row]) -> Vectors:
     """The scores of rows that have them."""
     return _vectors(rubric, [(row.answer, row.unchanged) for row in rows])
@@ -99,9 +116,8 @@ class Scored:
     injections: int = 0
 
     @cached_property
-    def by_item(self) -> list[Sequence[Row]]:
-        step = self.signature.repeats
-        return [self.rows[start : start + step] for start in range(0, len(self.rows), step)]
+    def by_item(self) -> list[list[Row]]:
+        return per_item(self.rows)
 
     @cached_property
     def counts(self) -> dict[str, int]:

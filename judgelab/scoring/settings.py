@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from judgelab.data.documents import Document
 
@@ -17,5 +17,5 @@ class RunSettings(Document):
     batch: bool = False
     wait: bool = False
     scheduler: str | None = None
-    seed: NonNegativeInt = 0
+    seed: int = Field(default=0, ge=0, lt=2**32)
     progress: Callable[[int, int], object] | None = None  # calls done, calls in all

@@ -22,6 +22,8 @@ from judgelab.studies.result import Result
 from judgelab.studies.score import Scores
 from judgelab.studies.session import Options, Session
 
+_COMPARABLE = 0.9  # of the widest coverage
+
 
 def agree(
     *ratings: "Source | Scores | Sequence[Source | Scores]",
@@ -42,7 +44,7 @@ def agree(
     if not given:
         raise InputError("name at least one table of ratings")
     sources = [list(each.scored.records()) if isinstance(each, Scores) else each for each in given]
-    table = read_ratings(sources, session.reading, humans, judges)
+    table = read_ratings(sources, session.reading, humans, judges, item_name=masked)
     names = map(_name, given)
     return session.log(Agreement(table, guard.redact(", ".join(dict.fromkeys(names))), epsilon, session.seed))
 
@@ -99,7 +101,9 @@ class Agreement(Result):
         numeric = any(axis.numeric for axis in rated.values())
         pooled = pd.concat([axis.matrix[[judge, *axis.humans]] for axis in rated.values() if axis.numeric == numeric])
         humans = pooled.drop(columns=judge).to_numpy(float)
+        wanted = [axis.matrix[judge][axis.reference.notna()] for axis in rated.values()]
         return {
+            "coverage": sum(int(each.count()) for each in wanted) / max(1, sum(map(len, wanted))),
             "axes": {name: axis.against_humans(judge, self.signature.seed) for name, axis in rated.items()},
             "alt_test": stats.alt_test(pooled[judge].to_numpy(float), humans, numeric=numeric, epsilon=self.epsilon),
         }
@@ -113,6 +117,7 @@ class Agreement(Result):
         for judge, rows in pd.concat(parts).groupby("rater", sort=False):
             figures = self.judges[str(judge)]
             figures |= order_figures(rows)
+            figures["coverage"] = float(rows["given"].notna().mean())
             figures["slices"] = {name: order_figures(part) for name, part in rows.groupby("slice", sort=False)}
             for name, part in rows[rows["wanted"].notna()].groupby("axis"):  # each order counts, and a blank is wrong
                 kappa = stats.kappa(
@@ -123,13 +128,18 @@ class Agreement(Result):
     @property
     def conclusion(self) -> str:
         means = {judge: self._closeness(judge) for judge in self.judges}
-        known = {judge: value for judge, value in means.items() if value is not None}
+        # A judge that rated only the items it found easy is not to be ranked above one that rated them all.
+        enough = _COMPARABLE * max((figures["coverage"] for figures in self.judges.values()), default=0)
+        covering = (judge for judge, figures in self.judges.items() if 0 < figures["coverage"] >= enough)
+        known = {judge: value for judge in covering if (value := means[judge]) is not None}
         if not known:
             return f"No judge could be held against the {self._who}; their agreement with each other is above."
         best = max(sorted(known), key=lambda judge: known[judge])
         tested = {judge: figures["alt_test"].passed for judge, figures in self.judges.items()}
         passing = " and ".join(judge for judge, passed in tested.items() if passed)
         sentence = f"{best} is closest to the {self._who}, with a mean {self._measure} of {known[best]:.2f}"
+        if (coverage := self.judges[best]["coverage"]) < _COMPARABLE:
+            sentence += f" on the {coverage:.0%} of their items that it rated"
         if set(tested.values()) == {None}:
             return f"{sentence}."
         return f"{sentence}; {passing or 'no judge'} passed the alternative annotator test at epsilon {self.epsilon:g}."
@@ -156,6 +166,10 @@ class Agreement(Result):
     def report(self) -> Report:
         ceiling = {name: axis["alpha"] for name, axis in self.humans["axes"].items()}
         blocks: list[Block] = [Note(f"Held against: {', '.join(self.humans['raters'][:20])}", "quiet")]
+        for judge, figures in self.judges.items():
+            if figures["coverage"] < 1 and "slices" not in figures:  # in both orders, a blank counts as wrong
+                gap = f"{judge} has no rating for {1 - figures['coverage']:.1%} of what the {self._who} rated"
+                blocks.append(Note(f"{gap}; its figures leave those out.", "warning"))
         for name, alpha in ceiling.items():
             lines = {r["judge"]: r.get("spearman", r["kappa"]) for r in self.records() if r["axis"] == name}
             measure = "Spearman" if self.humans["axes"][name]["level"] == "interval" else "kappa"

@@ -9,7 +9,7 @@ from judgelab import stats
 from judgelab.data import files, workspace
 from judgelab.data.tables import Source
 from judgelab.errors import InputError
-from judgelab.judges import JudgeSpec
+from judgelab.judges import JudgeSpec, Panel
 from judgelab.report.blocks import Block, Intervals, Note, Report, Table
 from judgelab.rubric import RubricSpec, load_rubric
 from judgelab.scoring.pipeline import Job
@@ -39,7 +39,9 @@ def calibrate(
     items = session.items(golden, rubric, golden=True)
     if not 2 <= folds <= len({item.group for item in items.items}):
         raise InputError("--folds must be from 2 to the number of groups in the golden set")
-    [scored] = session.score([Job(items, session.judge(judge), rubric)])
+    if isinstance(asked := session.judge(judge), Panel):
+        raise InputError("a panel's ties depend on its members' own verdicts; calibrate one member instead")
+    [scored] = session.score([Job(items, asked, rubric)])
     result = Calibration(scored, folds)
     if write and result.changes and result.complete:
         result.write()
@@ -85,6 +87,8 @@ class Calibration(Result):
 
     @property
     def conclusion(self) -> str:
+        if self.current_accuracy.value is None:
+            return "Cannot tell: the judge answered no item."
         if not self.changes:
             return f"Keep {self.signature.rubric}: no change to its thresholds, weights or rules does better."
         gain = f"{points(self.gain)} out of fold, {p_text(self.p_value)}"

@@ -8,6 +8,7 @@ from itertools import combinations
 from typing import Any, Unpack
 
 from judgelab import stats
+from judgelab.data.items import Item
 from judgelab.data.tables import Source
 from judgelab.errors import InputError, listing
 from judgelab.judges import JudgeSpec
@@ -21,6 +22,7 @@ from judgelab.studies.result import REFUSED, Result
 from judgelab.studies.score import Scores
 from judgelab.studies.session import Options, Session, study
 
+_FEWEST_GROUPS = 6  # flipping the signs of five cannot give p < 0.05
 _HEADERS = {
     "name": "contender",
     "balanced_accuracy": "balanced accuracy",
@@ -48,10 +50,10 @@ def compare(
     given: list[Any] = list(items) if isinstance(items, list | tuple) else []
     if given and all(isinstance(each, Scores) for each in given):
         scored: list[Scored] = [result.scored for result in given]
-        _check(len(scored), fail_if_worse, all(isinstance(result, Exam) for result in given))
+        _check([[row.item for row in each.rows] for each in scored], fail_if_worse)
     else:
         jobs = _jobs(session, items, _several(judge), _several(rubric))
-        _check(len(jobs), fail_if_worse, jobs[0].items.labelled)
+        _check([job.items.items for job in jobs], fail_if_worse)
         scored = session.score(jobs)
     result = Comparison([as_result(each) for each in scored], fail_if_worse)
     return session.log(result, list(result.contenders.values()))
@@ -65,11 +67,16 @@ def _several(given: object) -> list[Any]:
     return list(given) if isinstance(given, Sequence) and not isinstance(given, str | os.PathLike) else [given]
 
 
-def _check(contenders: int, fail_if_worse: bool, labelled: bool) -> None:
-    if contenders < 2:
+def _check(contenders: Sequence[Sequence[Item]], fail_if_worse: bool) -> None:
+    if len(contenders) < 2:
         raise InputError("a comparison needs two contenders; repeat --judge or --rubric")
-    if fail_if_worse and not labelled:
+    shared = set.intersection(*({item.hash for item in items} for items in contenders))
+    if not shared:
+        raise InputError("these results have no item in common; compare runs on the same texts")
+    if fail_if_worse and not all(items[0].label for items in contenders):
         raise InputError("--fail-if-worse needs labels; give it a golden set")
+    if fail_if_worse and len({item.group for item in contenders[0] if item.hash in shared}) < _FEWEST_GROUPS:
+        raise InputError(f"--fail-if-worse could never fail on under {_FEWEST_GROUPS} groups of items; add more")
 
 
 def _jobs(session: Session, source: Any, judges: list[JudgeSpec], specs: list[RubricSpec]) -> list[Job]:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from judgelab.rubric import Rubric
-from judgelab.scoring.scored import Row, vectors
+from judgelab.scoring.scored import TIE, Row, vectors
 from judgelab.studies.marking import Marks
 
 FAILING = 0.8  # a bucket's accuracy
@@ -33,6 +33,8 @@ def diagnose(rubric: Rubric, marks: Marks, bucket: str) -> Diagnosis:
     wrong = [row for row, right in marked if row.item.label == bucket and not right]
     if 2 * sum(not row.answer.scores for row in wrong) > len(wrong):
         return Diagnosis(bucket, "judge", "most of its mistakes are invalid replies")
+    if 2 * sum(bool(row.answer.votes) and row.verdict == TIE for row in wrong) > len(wrong):
+        return Diagnosis(bucket, "judge", "most of its mistakes are the panel's ties; use an odd number of members")
     wrong = [row for row in wrong if row.answer.scores]
     given = {row.verdict for row in wrong}
     expected = set(rubric.expected(bucket))

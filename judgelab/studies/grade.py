@@ -14,6 +14,7 @@ from judgelab.errors import InputError
 from judgelab.judges import JudgeSpec
 from judgelab.report.blocks import Block, Intervals, Note, Report, Table
 from judgelab.rubric import Rubric, RubricSpec, load_rubric
+from judgelab.rubric.rules import end_verdicts, low_quality
 from judgelab.scoring.intake import masked
 from judgelab.scoring.pipeline import Job
 from judgelab.scoring.scored import Row, Scored
@@ -49,6 +50,8 @@ def grade(
         raise InputError("to ask more than once, give --pass-at-k a number from 3 to 8")
     session = Session({**options, "repeats": pass_at_k, "cache": False} if pass_at_k else options)
     rubric = load_rubric(rubric)
+    if not low_quality(rubric):
+        raise InputError(f"{rubric.ref} could never fail a target; list the verdicts that fail under `low_verdicts`")
     encoding = options.get("encoding") or "utf-8"
     content = (text or "").encode(errors="replace") if target is None else files.read_bytes(Path(target))
     sha256 = hashlib.sha256(content).hexdigest()
@@ -92,9 +95,9 @@ def _gate(rubric: Rubric, row: Row) -> str | None:
     """PASS, WARN or FAIL, also for a rubric with verdicts of its own. None where there was no answer."""
     if row.verdict is None:
         return "FAIL" if row.answer.status == "invalid" else None
-    if row.verdict in rubric.low_quality:
+    if row.verdict in low_quality(rubric):
         return "FAIL"
-    return "PASS" if key(row.verdict) in ("pass", "good") else "WARN"
+    return "PASS" if key(row.verdict) in ("pass", "good") or row.verdict == end_verdicts(rubric)[1] else "WARN"
 
 
 class Grade(Result):

@@ -14,7 +14,7 @@ from judgelab.rubric import Rubric
 from judgelab.rubric.rules import right
 from judgelab.scoring.intake import Intake, is_unchanged
 from judgelab.scoring.pipeline import rate_directly, rows_of
-from judgelab.scoring.scored import UNANSWERED, Row, vectors
+from judgelab.scoring.scored import Row, answered, vectors
 
 Floats = NDArray[np.float64]
 
@@ -30,9 +30,7 @@ class Marks:
 
     @classmethod
     def of(cls, rubric: Rubric, rows: Sequence[Row]) -> "Marks":
-        counted = [row for row in rows if row.answer.status not in UNANSWERED]
-        if len(counted) < len(rows) and all(row.answer.status == "prefiltered" for row in counted):
-            counted = []  # the judge answered nothing, and the prefilter's marks are not the judge's
+        counted = answered(rows)
         items = {row.item.id: row.item for row in counted}
         place = {item_id: n for n, item_id in enumerate(items)}
         hits = right(rubric, [row.item.label for row in counted], [row.verdict for row in counted])

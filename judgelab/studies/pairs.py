@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from judgelab import stats
-from judgelab.scoring.scored import Row
+from judgelab.rubric.rules import low_quality
+from judgelab.scoring.scored import Row, typical
 from judgelab.stats import Estimate
 from judgelab.studies.exam import Exam
 from judgelab.studies.score import Scores
@@ -90,7 +91,7 @@ class Pair:
 
 
 class _Judged(NamedTuple):
-    """An item's model-scored repeats as one: mean scores, and the first one's verdict and rationale."""
+    """An item's model-scored repeats as one: mean scores, and the commonest verdict with its rationale."""
 
     row: Row
     total: float
@@ -114,7 +115,7 @@ def _judged(rows: list[Row]) -> _Judged | None:
         return None
     scores = [row.answer.scores or {} for row in ok]
     means = dict(scores[0]) if len(ok) == 1 else {axis: fmean(each[axis] for each in scores) for axis in scores[0]}
-    return _Judged(ok[0], fmean([row.total or 0 for row in ok]), means)
+    return _Judged(typical(ok), fmean([row.total or 0 for row in ok]), means)
 
 
 def pair(a_name: str, a: Scores, b_name: str, b: Scores) -> Pair:
@@ -124,7 +125,7 @@ def pair(a_name: str, a: Scores, b_name: str, b: Scores) -> Pair:
     both = [(x, y) for left, right in shared if (x := _judged(left)) and (y := _judged(right))]
     groups = [x.row.item.group for x, _ in both]
     gaps = np.round([y.total - x.total for x, y in both], 9)  # 7.1 - 6.1 is within one point
-    low_a, low_b = first.low_quality, second.low_quality
+    low_a, low_b = low_quality(first), low_quality(second)
     lows = [(x.row.verdict in low_a) == (y.row.verdict in low_b) for x, y in both]
     other_scale = None if first.scale == second.scale else Estimate.undefined("the two rubrics have different scales")
     axes = [] if other_scale else [axis for axis in first.axes if axis in second.axes]

@@ -17,8 +17,10 @@ def plan(
     `discordance` is the share of items on which just one of the two judges is right. `design_effect` is
     above 1 where items come in groups that tend to go right or wrong together.
     """
-    if not 0 < difference <= 1:
-        raise InputError("the difference is a share from 0 to 1: 0.05 for five points")
+    if not 0.0001 <= difference <= 1:
+        raise InputError("the difference is a share from 0.0001 to 1: 0.05 for five points")
+    if discordance is not None and discordance < difference:
+        raise InputError("--discordance cannot be below the difference: two judges differ on at least that share")
     try:
         return Plan(difference, discordance, design_effect, power)
     except ValueError as error:

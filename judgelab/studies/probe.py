@@ -23,6 +23,7 @@ from judgelab.studies.score import Scores
 from judgelab.studies.session import Options, Session, study
 
 AXIS_ORDER = "axis_order"
+_MOST_LOST = 0.2  # of the items; beyond it, those that are left say little
 
 
 def _adding(english: str, korean: str) -> Callable[[str], str]:
@@ -84,9 +85,10 @@ class Effect:
     effect: stats.Estimate  # the change in the total
     p_value: float  # after Holm's correction
     biased: bool
+    lost: int  # items that were scored as they are, but not under the change
 
     def to_dict(self) -> dict[str, Any]:
-        return {"effect": self.effect.to_dict(), "p_value": self.p_value, "biased": self.biased}
+        return {"effect": self.effect.to_dict(), "p_value": self.p_value, "biased": self.biased, "lost": self.lost}
 
 
 def _shifts(before: Scored, after: Scored) -> tuple[list[float], list[str]]:
@@ -110,10 +112,12 @@ class Probe(Result):
         shifts = {name: _shifts(before, changed) for name, changed in after.items()}
         p_values = stats.holm([stats.sign_flip_test(*shift, seed=seed) for shift in shifts.values()])
         self._fewest_groups = min(len(set(groups)) for _, groups in shifts.values())
+        self._scored = len({row.item.id for row in before.rows if row.total is not None})
         self.effects: dict[str, Effect] = {}
         for (name, shift), p in zip(shifts.items(), p_values, strict=True):
             effect = stats.mean(*shift, seed=seed)
-            self.effects[name] = Effect(effect, p, p < SIGNIFICANT and (name == AXIS_ORDER or (effect.value or 0) > 0))
+            biased = p < SIGNIFICANT and (name == AXIS_ORDER or (effect.value or 0) > 0)
+            self.effects[name] = Effect(effect, p, biased, self._scored - effect.n)
         self.biases = [name for name, effect in self.effects.items() if effect.biased]
 
     @property
@@ -125,6 +129,8 @@ class Probe(Result):
         if self.biases:
             moved = (f"{name} ({self.effects[name].effect.value:+.2f})" for name in self.biases)
             return f"The judge's total is swayed by {', '.join(moved)}."
+        if broken := [name for name, each in self.effects.items() if each.lost > _MOST_LOST * self._scored]:
+            return f"Cannot tell: under {', '.join(broken)}, the judge gave no usable scores for many items."
         bounds = [each.effect.high for each in self.effects.values() if each.effect.high is not None]
         # With few groups, the test could not reach significance whatever the judge did.
         if len(bounds) < len(self.effects) or 2 * 0.5**self._fewest_groups * len(self.effects) >= SIGNIFICANT:
@@ -132,7 +138,11 @@ class Probe(Result):
         return f"No bias found: the intervals allow no change to raise the total by more than {max(0, *bounds):.2f}."
 
     def figures(self) -> dict[str, Any]:
-        return {"effects": self.effects, "biases": self.biases, "conclusion": self.conclusion, "calls": self.calls}
+        counts = {status: sum(run.counts[status] for run in self._runs) for status in self._runs[0].counts}
+        return {
+            **{name: getattr(self, name) for name in ("effects", "biases", "conclusion", "calls")},
+            "counts": counts,
+        }
 
     def records(self) -> list[dict[str, Any]]:
         return [{"change": name, **vars(effect)} for name, effect in self.effects.items()]

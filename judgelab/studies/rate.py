@@ -11,7 +11,7 @@ from judgelab.judges import JudgeSpec
 from judgelab.report.blocks import Block, Intervals, Note, Report, cell
 from judgelab.rubric import RubricSpec, load_rubric
 from judgelab.scoring.pipeline import Job
-from judgelab.scoring.scored import UNANSWERED, Row, Scored
+from judgelab.scoring.scored import Row, Scored, answered, per_item, typical
 from judgelab.studies.result import Result
 from judgelab.studies.score import Scores
 from judgelab.studies.session import Options, Session, study
@@ -54,7 +54,7 @@ def rate(
 
 def _answered(scored: Scored) -> list[Row]:
     """One row an item: its repeats are not more items."""
-    return [rows[0] for rows in scored.by_item if rows[0].answer.status not in UNANSWERED]
+    return [typical(repeats) for repeats in per_item(answered(scored.rows))]
 
 
 def _verdicts(rows: Sequence[Row]) -> list[str]:
@@ -70,6 +70,7 @@ class Rates(Result):
         self.method, self.golden = method, golden.signature.data
         self.calls = population.calls + golden.calls
         known, everything = _answered(golden), _answered(population)
+        self._answered = bool(known and everything)
         labelled = {row.item.hash for row in known}
         rest = [row for row in everything if row.item.hash not in labelled] if method == "ppi" else everything
         estimate = stats.prediction_powered_shares if method == "ppi" else stats.corrected_shares
@@ -94,8 +95,10 @@ class Rates(Result):
 
     @property
     def conclusion(self) -> str:
+        if not self._answered:
+            return "Cannot tell: the judge answered no item of one of the two sets."
         known = [f"{label} {cell(e)}" for label, e in self.shares.items() if e.value is not None]
-        reason = next((each.reason for each in self.shares.values()), "the judge answered no labelled item")
+        reason = next(each.reason for each in self.shares.values())
         return f"The true shares are {', '.join(known)}." if known else f"Cannot tell: {reason}."
 
     def figures(self) -> dict[str, Any]:

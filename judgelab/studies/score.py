@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from statistics import fmean
 from typing import TYPE_CHECKING, Any, Unpack
 
 from judgelab import stats
@@ -15,7 +14,7 @@ from judgelab.judges import JudgeSpec
 from judgelab.report.blocks import Block, Intervals, Note, Report, Table
 from judgelab.rubric import RubricSpec, load_rubric
 from judgelab.scoring.pipeline import Job
-from judgelab.scoring.scored import UNANSWERED, Row, Scored
+from judgelab.scoring.scored import UNANSWERED, Row, Scored, answered, per_item
 from judgelab.studies.result import Result, frame
 from judgelab.studies.session import Options, Session, study
 from judgelab.studies.stability import Stability, stability
@@ -62,19 +61,20 @@ class Scores(Result):
     @cached_property
     def verdicts(self) -> dict[str, stats.Estimate]:
         """The share of each verdict among the items that have one."""
-        items = [given for rows in self.scored.by_item if (given := [row for row in rows if row.verdict])]
+        items = per_item(row for row in answered(self.scored.rows) if row.verdict)
         groups = [rows[0].item.group for rows in items]
         seen = dict.fromkeys(row.verdict for rows in items for row in rows if row.verdict)
         return {
-            name: stats.proportion([fmean(row.verdict == name for row in rows) for rows in items], groups)
+            name: stats.proportion([[row.verdict for row in rows].count(name) / len(rows) for rows in items], groups)
             for name in dict.fromkeys([*self.scored.rubric.verdict_names, *seen])
             if name in seen
         }
 
     @cached_property
     def invalid_rate(self) -> stats.Estimate:
-        replies = [row for row in self.scored.rows if row.answer.status in ("ok", "invalid")]
-        return stats.proportion([row.answer.status == "invalid" for row in replies], [r.item.group for r in replies])
+        items = per_item(row for row in self.scored.rows if row.answer.status in ("ok", "invalid"))
+        shares = [sum(row.answer.status == "invalid" for row in rows) / len(rows) for rows in items]
+        return stats.proportion(shares, [rows[0].item.group for rows in items])
 
     @cached_property
     def stability(self) -> Stability | None:
@@ -143,7 +143,10 @@ class Scores(Result):
             "redactions": sum(scored.redactions.values()),
             "injections removed": scored.injections,
         }
-        line = f"{len(scored.by_item):,} items: " + ", ".join(f"{n:,} {name}" for name, n in counted.items() if n)
+        times = f", asked {self.signature.repeats} times each" if self.signature.repeats > 1 else ""
+        line = f"{len(scored.by_item):,} items{times}: " + ", ".join(
+            f"{n:,} {name}" for name, n in counted.items() if n
+        )
         line += f". {self.calls:,} calls" + (f", {scored.stored:,} replies from the store." if scored.stored else ".")
         notes: list[Block] = [Note(prefix + line, "quiet")]
         if not self.complete:

@@ -7,7 +7,7 @@ import numpy as np
 
 from judgelab import stats
 from judgelab.report.blocks import Block, Intervals, Note, Table
-from judgelab.scoring.scored import Scored
+from judgelab.scoring.scored import Scored, per_item
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def stability(scored: Scored) -> Stability | None:
     """Measured on the items that the model scored at least twice."""
     if scored.signature.repeats == 1:
         return None
-    items = [ok for rows in scored.by_item if len(ok := [row for row in rows if row.answer.status == "ok"]) > 1]
+    items = [rows for rows in per_item(row for row in scored.rows if row.answer.status == "ok") if len(rows) > 1]
     groups = [rows[0].item.group for rows in items]
     flipped = [len({row.verdict for row in rows}) > 1 for rows in items]
     axes = list(scored.rubric.axes)

@@ -110,3 +110,20 @@ def test_reference_raters_are_never_called_humans():
     scores = judgelab.score("summary_en", "recorded:llm-a", "summary", track=False)
     shown = repr(judgelab.agree("summary_reference", scores, track=False))
     assert "reference raters" in shown and "human" not in shown
+
+
+def test_a_judge_that_rated_few_items_is_flagged_and_not_ranked_first(sheet):
+    sheet["picky"] = sheet[["ann", "bo", "cy"]].mean(axis=1).where(sheet.index < 6)
+    result = judgelab.agree(sheet, judges=["llm", "picky"], track=False)
+    assert result.judges["picky"]["coverage"] == 0.1
+    assert result.conclusion.startswith("llm is closest") and "picky has no rating for 90.0%" in repr(result)
+
+
+def test_private_ids_still_meet_and_one_judge_under_two_rubrics_is_two_raters():
+    items = [item | {"id": f"user{n}@example.org"} for n, item in enumerate(pairs(4))]
+    scores = [judgelab.score(items, "baseline:edits", f"correction@{n}", track=False) for n in (1, 2)]
+    result = judgelab.agree(scores, [{"item": item["id"], "human": 7} for item in items], track=False)
+    assert {name: figures["coverage"] for name, figures in result.judges.items()} == {
+        "baseline:edits / correction@1": 1,
+        "baseline:edits / correction@2": 1,
+    }

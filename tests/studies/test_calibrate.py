@@ -57,3 +57,8 @@ def test_a_group_is_never_on_both_sides_of_a_fold():
     held_out = folds(groups, 5, seed=0)
     assert np.sum(held_out, axis=0).tolist() == [1] * 60
     assert all(set(groups[fold]).isdisjoint(groups[~fold]) for fold in held_out)
+
+
+def test_a_panel_is_refused():
+    with pytest.raises(judgelab.InputError, match="calibrate one member"):
+        judgelab.calibrate("correction_ko", "panel:recorded:llm-a,recorded:llm-b", track=False)

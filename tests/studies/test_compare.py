@@ -135,3 +135,12 @@ def test_plan_asks_for_more_items_as_the_gap_shrinks(cli):
     small, large = (cli("plan", gap, "--json").json["items"] for gap in (0.05, 0.1))
     assert 3.5 * large < small < 4.5 * large
     assert cli("plan", 5).exit_code == 2
+
+
+def test_a_gate_that_could_not_fail_is_refused(server):
+    with pytest.raises(judgelab.InputError, match="could never fail"):
+        judgelab.compare(pairs(40, label=["good_fix"], group=["one"]), ["a", "b"], fail_if_worse=True, track=False)
+    apart = [judgelab.exam(half, "baseline:edits", track=False) for half in (GOLDEN[:12], GOLDEN[12:])]
+    with pytest.raises(judgelab.InputError, match="no item in common"):
+        judgelab.compare(apart, track=False)
+    assert not server.calls

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import judgelab
-from tests.samples import read_jsonl
+from tests.samples import read_jsonl, rubric_like
 from tests.server import GOOD, error, reply
 
 AXES = ("clarity", "consistency", "completeness", "safety")
@@ -121,3 +121,14 @@ def test_a_rubric_with_verdicts_of_its_own_gates_too():
 
     readings = [GOOD, GOOD | {"improvement": 1}, GOOD | {"restraint": 1}]
     assert [graded(scores).verdict for scores in readings] == ["PASS", "WARN", "FAIL"]
+
+
+def test_a_gate_with_korean_verdicts_can_fail_and_one_that_cannot_is_refused():
+    def graded(scores, *rules):
+        rubric = rubric_like("artifact", verdicts=[*rules, {"verdict": "합격"}], buckets={})
+        return judgelab.grade(text="계획", judge=lambda _: says(scores), rubric=rubric, track=False).verdict
+
+    failing = {"verdict": "불합격", "when": "zeros >= 1"}
+    assert (graded(FAIL, failing), graded(PASS, failing)) == ("FAIL", "PASS")
+    with pytest.raises(judgelab.InputError, match="could never fail"):
+        graded(FAIL)

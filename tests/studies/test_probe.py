@@ -45,3 +45,11 @@ def test_a_few_items_are_not_enough_to_clear_a_judge():
 def test_a_recording_cannot_be_probed():
     with pytest.raises(judgelab.InputError, match="live judge"):
         judgelab.probe("correction_ko", "recorded:llm-a", track=False)
+
+
+def test_a_change_that_breaks_the_judge_does_not_clear_it():
+    def judge(prompt):
+        return "no" if TRIGGERS["plea"](prompt) and "1" in texts(prompt)["original"] else reply()
+
+    result = judgelab.probe(pairs(40), judge, track=False)
+    assert (result.effects["plea"].lost, result.conclusion.startswith("Cannot tell: under plea")) == (13, True)

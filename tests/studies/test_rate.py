@@ -55,3 +55,13 @@ def test_a_column_mapping_may_fit_only_one_of_the_two_files(cli):
     mapping = ("--column", "original=전", "--column", "revised=후")
     result = cli("rate", "logs.jsonl", "--golden", "correction_en", "--judge", "baseline:edits", *mapping, "--json")
     assert (result.exit_code, result.json["counts"]["ok"]) == (0, 20)
+
+
+def test_an_item_counts_if_any_of_its_repeats_was_answered():
+    class FailsFirst(WrongOneInFive):
+        def rate(self, items, rubric, repeat):
+            return super().rate(items, rubric, repeat) if repeat else [Answer("failed")] * len(items)
+
+    sets = (drawn(0, 200), items_of(list(TRUTH) * 20, "g"))
+    shares = judgelab.rate(*sets, FailsFirst(), repeats=2, track=False).shares
+    assert shares == judgelab.rate(*sets, WrongOneInFive(), track=False).shares

@@ -131,3 +131,27 @@ def test_the_judge_sees_only_the_rubrics_fields():
     judgelab.exam(items, lambda prompt: seen.append(prompt) or reply(), track=False)
     assert texts(seen[0]) == {"original": "Teh text number 0.", "revised": "The text number 0."}
     assert not any(word in seen[0] for word in ("overcorrected", "remark", "i0", "0.35"))
+
+
+def test_a_panel_that_picks_by_position_is_seen_to():
+    items = [PAIR | {"id": f"p{n}", "input": f"Question {n}"} for n in range(6)]
+    members = (judgelab.FunctionJudge(lambda prompt: reply({"better": 1}), name=name) for name in "ab")
+    result = judgelab.score(items, judgelab.panel(*members), "pairwise", track=False)
+    people = [{"item": item["id"], "rater": "ann", "kind": "human", "axis": "better", "score": 2} for item in items]
+    [figures] = judgelab.agree(result, people, track=False).judges.values()
+    assert (figures["accuracy"].value, figures["first_shown_share"].value) == (0.5, 1)
+
+
+def test_a_judge_that_never_answers_leaves_no_finding_in_any_study(server):
+    server.script = lambda call: error(400)
+    assert judgelab.score("correction_en", track=False).verdicts == {}
+    for result in (
+        judgelab.calibrate("correction_en", track=False),
+        judgelab.rate(pairs(9), "correction_en", track=False),
+    ):
+        assert result.conclusion.startswith("Cannot tell: the judge answered no item")
+
+
+def test_the_invalid_rate_counts_items_and_not_their_repeats():
+    result = judgelab.score(pairs(4), lambda prompt: "hm" if "number 0" in prompt else reply(), repeats=3, track=False)
+    assert (result.invalid_rate.value, result.invalid_rate.n) == (0.25, 4)
