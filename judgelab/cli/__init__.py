@@ -1,5 +1,6 @@
 """The command line. It imports nothing heavy until a command runs."""
 
+import atexit
 import gc
 import io
 import sys
@@ -27,6 +28,7 @@ for _module in (studies, lab):
 
 def main() -> None:
     gc.set_threshold(50_000)  # at the default of 700, the collector takes a tenth of a large run
+    atexit.register(gc.freeze)  # and its last pass, over all that the libraries made, a tenth of a small one
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")  # under any locale
