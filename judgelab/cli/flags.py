@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import click
 
+from judgelab.data.workspace import as_text
+
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[F], F]
 
@@ -20,7 +22,7 @@ def together(*flags: Decorator[Any]) -> Decorator[Any]:
 
 def pairs(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     mapping: dict[str, str] = {}
-    for name, sign, value in (entry.partition("=") for entry in given):
+    for name, sign, value in (as_text(entry).partition("=") for entry in given):
         if not (name and sign) or mapping.setdefault(name, value) != value:
             raise click.BadParameter(f"write each once, as {parameter.metavar}")
     return mapping
@@ -50,7 +52,7 @@ def rubric(default: str = "correction") -> Decorator[Any]:
 table = together(
     click.option("--column", "columns", multiple=True, callback=pairs, metavar="OURS=YOURS", help="Map a header."),
     encoding,
-    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option("--sheet", type=as_text, metavar="NAME", help="The sheet of a workbook."),
 )
 items = together(
     table,

@@ -6,6 +6,7 @@ import click
 
 from judgelab.cli import flags
 from judgelab.cli.output import answer
+from judgelab.data.workspace import as_text
 
 
 @click.command()
@@ -68,13 +69,13 @@ def agree(ratings: tuple[str, ...], **given: Any) -> None:
 
 @click.command()
 @click.option("--target", metavar="FILE", help="The file to grade.")
-@click.option("--text", help="The text to grade, in place of a file.")
+@click.option("--text", type=as_text, metavar="TEXT", help="The text to grade, in place of a file.")
 @click.option("--context", metavar="FILE", help="What was asked for, such as a spec.")
 @flags.judge
 @flags.rubric("artifact")
 @click.option("--pass-at-k", type=int, metavar="K", help="Make K fresh calls, from 3 to 8, to show stability.")
 @click.option("--generator", metavar="MODEL", help="The model that wrote the target.")
-@click.option("--skill", metavar="NAME", help="What made the target; it names the case in the log.")
+@click.option("--skill", type=as_text, metavar="NAME", help="What made the target; it names the case in the log.")
 @flags.encoding
 @flags.asking
 @flags.output

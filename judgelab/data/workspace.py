@@ -44,9 +44,13 @@ def at_path(name: str | os.PathLike[str]) -> Path | None:
     return next((path for path in (given, root() / given) if path.exists() and not path.is_dir()), None)
 
 
+def as_text(name: str) -> str:
+    """Under the C locale, Python holds the Korean letters of a path or an argument as surrogates."""
+    return name.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def stem(path: Path) -> str:
-    """A file's name as text. Under the C locale, Python holds Korean letters in a path as surrogates."""
-    return Path(path.name.removesuffix(".gz")).stem.encode(errors="surrogateescape").decode(errors="replace")
+    return as_text(Path(path.name.removesuffix(".gz")).stem)
 
 
 def find(name: str | os.PathLike[str], folder: str) -> Path:

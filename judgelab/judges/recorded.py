@@ -17,7 +17,7 @@ class RecordedJudge:
 
     def __init__(self, source: str | Path, name: str | None = None, encoding: str | None = None) -> None:
         path = Path(source) if Path(source).is_dir() else workspace.find(source, "recordings")
-        self.name = name or f"recorded:{source}"
+        self.name = name or workspace.as_text(f"recorded:{source}")
         paths = sorted(path.glob("[!.]*.jsonl")) if path.is_dir() else [path]
         self._records = [record for path in paths for record in score_file.read(path, encoding)]
 

@@ -4,6 +4,7 @@ import datetime
 import hashlib
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count
@@ -27,7 +28,9 @@ _KEPT = ("skill", "target", "verdict", "total", "scores", "input_sha256", "audit
 
 def new_audit_path(target: str) -> Path:
     """Claim `{date}-{slug}.json`, with a number added where an earlier grading has the name."""
-    slug = re.sub(r"[\W_]+", "-", Path(target).stem).strip("-").lower()[:60] or "target"
+    allowed = sys.getfilesystemencoding()
+    name = Path(target).stem.encode(allowed, "ignore").decode(allowed)
+    slug = re.sub(r"[\W_]+", "-", name).strip("-").lower()[:60] or "target"
     for n in count(1):
         path = workspace.state("audit") / f"{datetime.date.today()}-{slug}{f'-{n}' if n > 1 else ''}.json"
         with suppress(FileExistsError):

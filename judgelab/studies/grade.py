@@ -72,7 +72,8 @@ def grade(
 def _identifier(path: Path) -> str:
     """The same for one file from any folder."""
     full = path.resolve()
-    return (full.relative_to(workspace.root()) if full.is_relative_to(workspace.root()) else full).as_posix()
+    short = full.relative_to(workspace.root()) if full.is_relative_to(workspace.root()) else full
+    return workspace.as_text(short.as_posix())
 
 
 def _fields(rubric: Rubric, target: str, context: str | None, name: str) -> dict[str, str]:

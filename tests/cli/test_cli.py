@@ -2,11 +2,13 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import judgelab
 from judgelab.cli import judgelab as command
+from tests.samples import pairs, write_jsonl
 
 RECORDED = "correction_ko --judge recorded:llm-a --no-track"
 STUDIES = [
@@ -69,6 +71,17 @@ def test_help_and_import_load_no_heavy_library():
 def test_korean_is_printed_as_utf8_under_any_locale(spawn):
     env = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     assert "합니다" in spawn("exam", *RECORDED.split(), "--json", env=env).communicate()[0]
+
+
+def test_korean_arguments_are_text_under_any_locale(server, spawn):
+    env = os.environ | {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    write_jsonl("g.jsonl", pairs(2, 판정=["적절"]))
+    mapping = ("--column", "label=판정", "--label", "적절=good_fix")
+    assert spawn("exam", "g.jsonl", *mapping, "--no-track", env=env).wait() == 0
+    spawn("grade", "--text", "배포 계획", "--no-track", env=env).wait()
+    assert server.calls[-1].texts == {"target": "배포 계획"}
+    Path("계획.md").write_text("a plan")
+    assert spawn("grade", "--target", "계획.md", "--judge", "baseline:constant", "--no-track", env=env).wait() == 0
 
 
 def test_rubrics_are_listed(cli):

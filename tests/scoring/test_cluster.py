@@ -68,6 +68,15 @@ def test_concurrency_holds_for_the_whole_cluster_and_workers_keep_nothing(cluste
     assert not list(folder.iterdir())
 
 
+def test_an_experiment_grid_makes_its_calls_on_the_workers_and_each_once(cluster, server):
+    items = pairs(20, label=["good_fix", "missed"])
+    grid = {"judge": ["one", "two"], "golden": [write_jsonl("a.jsonl", items[:10]), write_jsonl("b.jsonl", items[10:])]}
+    result = judgelab.run("quickstart", grid, scheduler=cluster[0])
+    assert (len(result.cells), result.failed, result.calls) == (2, [], 40)
+    assert Counter(call.body["model"] for call in server.calls) == {"one": 20, "two": 20}
+    assert set(map(key_of, server.calls)) <= set(KEYS)
+
+
 def test_the_budget_holds_on_workers(cluster, server, monkeypatch):
     monkeypatch.setenv("JUDGE_INPUT_PRICE", "100")
     monkeypatch.setenv("JUDGE_OUTPUT_PRICE", "400")
