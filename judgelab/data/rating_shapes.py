@@ -86,8 +86,10 @@ def _rating_columns(table: Table) -> dict[str, bool]:
             counts = Counter(table.words(name))
             cells = [cell for cell in counts if key(cell) not in BLANKS]
             words = [cell for cell in cells if number(cell) is None and not TWO_WAYS.fullmatch(cell)]
-            numeric = sum(counts[cell] for cell in cells) > 2 * sum(counts[word] for word in words)
-            free_text = len(words) > _MOST_CATEGORIES or any(len(word) > 40 or word.count(" ") > 2 for word in words)
+            filled = sum(counts[cell] for cell in cells)
+            numeric = filled > 2 * sum(counts[word] for word in words)
+            sentences = sum(counts[word] for word in words if len(word) > 40 or word.count(" ") > 2)
+            free_text = len(words) > _MOST_CATEGORIES or 3 * sentences > filled
             if numeric or (cells and not free_text):
                 found[name] = numeric
     if not found:

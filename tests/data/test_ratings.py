@@ -90,3 +90,8 @@ def test_a_sheets_options_leave_the_score_file_beside_it_alone(cli, server):
     sheet = typed("번호,김\n가,9\n나,8\n다,7\n", encoding="cp949")
     result = cli("agree", sheet, "scores.jsonl", "--column", "item=번호", "--encoding", "cp949", "--no-track", "--json")
     assert result.json["judges"]["scripted"]["axes"]["all"]["bias"]["value"] == pytest.approx(0.65)
+
+
+def test_one_remark_among_a_raters_categories_does_not_drop_the_rater():
+    sheet = typed("item,human 1,human 2\na,ok,ok\nb,bad,bad\nc,ok,ok\nd,not sure about this one,bad\n")
+    assert set(read_ratings([sheet], {})["rater"]) == {"human 1", "human 2"}
