@@ -13,9 +13,9 @@ _NUMBERS = ("split", "total", "latency_s", "call_cost", "clamped", "repeat", "ju
 COLUMNS = {"id", "status", "rationale", "scores", *_WORDS, *_NUMBERS}
 
 
-def read(path: Path, encoding: str | None = None) -> list[dict[str, Any]]:
+def read(path: Path) -> list[dict[str, Any]]:
     """A record for each row. Where scores are flat columns, every column that is not ours may be an axis."""
-    table = read_table(path, [["id"]], encoding=encoding)
+    table = read_table(path, [["id"]], encoding=None)  # always UTF-8: --encoding is for the items
     check_format(table)
     ids, result = table.ids("id"), []
     for i, cells in enumerate(zip(*map(table.get, table.columns), strict=True)):

@@ -82,7 +82,7 @@ def sheet(source: str | os.PathLike[str], most: int = 5, **reading: Any) -> View
 
 def _marked(row: Row, exam: Exam) -> str:
     right = row.verdict in exam.scored.rubric.expected(row.item.label)
-    return f"{'✓' if right else '✗'} {row.verdict or row.answer.status}"
+    return f"{'✓' if right else '✗'} {row.outcome}"
 
 
 def _named(exams: Sequence[Exam]) -> dict[str, Exam]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol, TypeAlias, runtime_checkable
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -43,6 +43,11 @@ class Reply:
     cost: float | None = None
     latency: float | None = None
     sent: str = ""  # the request's parameters as they were really sent, in JSON
+
+    def priced(self, limits: Limits) -> "Reply":
+        """With its cost at these prices, unless it has one already."""
+        cost = limits.cost(self.input_tokens, self.output_tokens) if self.cost is None else None
+        return self if cost is None else replace(self, cost=cost)
 
 
 class CallFailed(Exception):

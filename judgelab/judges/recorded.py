@@ -15,11 +15,11 @@ from judgelab.rubric import Rubric
 class RecordedJudge:
     """`source` is a file, or a name under `recordings/`: a file, or a folder of one judge's files."""
 
-    def __init__(self, source: str | Path, name: str | None = None, encoding: str | None = None) -> None:
+    def __init__(self, source: str | Path, name: str | None = None) -> None:
         path = Path(source) if Path(source).is_dir() else workspace.find(source, "recordings")
         self.name = name or workspace.as_text(f"recorded:{source}")
         paths = sorted(path.glob("[!.]*.jsonl")) if path.is_dir() else [path]
-        self._records = [record for path in paths for record in score_file.read(path, encoding)]
+        self._records = [record for path in paths for record in score_file.read(path)]
 
     def rate(self, items: Sequence[Item], rubric: Rubric, repeat: int) -> list[Answer]:
         shown = rubric.prompt_hash

@@ -1,6 +1,6 @@
 """What a rubric file holds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
@@ -97,6 +97,11 @@ class Rubric(Document):
     @property
     def verdict_names(self) -> list[str]:
         return list(dict.fromkeys(rule.verdict for rule in self.verdicts))
+
+    def in_rule_order(self, verdicts: Iterable[str]) -> list[str]:
+        """Each of these once, as the rules list them. What no rule gives, such as a tie, comes last."""
+        seen = dict.fromkeys(verdicts)
+        return [name for name in dict.fromkeys([*self.verdict_names, *seen]) if name in seen]
 
     def expected(self, label: str) -> list[str]:
         """The verdicts that are right for a label."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from judgelab.data.items import ItemSet
 from judgelab.judges.openai_compatible import OpenAICompatibleJudge
-from judgelab.judges.protocol import Answer, ChatJudge, ItemJudge, Judge, Panel, Rationale, Reply
+from judgelab.judges.protocol import Answer, ChatJudge, ItemJudge, Judge, Limits, Panel, Rationale, Reply
 from judgelab.rubric import Rubric
 from judgelab.scoring import asking, combine, guard, parse, prompt
 from judgelab.scoring.intake import Intake, masked, take_in
@@ -95,10 +95,11 @@ class Pipeline:
 
     def _scored(self, job: Job, members: list[tuple[ChatJudge | ItemJudge, Slots]], ledger: Ledger) -> Scored:
         rubric, intake, repeats = job.rubric, self._intake(job), self.settings.repeats
-        by_member = {
-            masked(judge.name): rows_of(rubric, intake, [_answer(slot, judge, rubric, ledger) for slot in slots])
-            for judge, slots in members
-        }
+        by_member = {}
+        for judge, slots in members:
+            limits = judge.limits if isinstance(judge, ChatJudge) else Limits()
+            answers = [_answer(slot, limits, rubric, ledger) for slot in slots]
+            by_member[masked(judge.name)] = rows_of(rubric, intake, answers)
         if isinstance(job.judge, Panel):
             seats = zip(*by_member.values(), strict=True)
             rows = rows_of(rubric, intake, [combine.of_panel(dict(zip(by_member, s, strict=True))) for s in seats])
@@ -171,17 +172,13 @@ def _prefiltered(rubric: Rubric) -> Answer | None:
     )
 
 
-def _answer(slot: Answer | tuple[str, ...], judge: ChatJudge | ItemJudge, rubric: Rubric, ledger: Ledger) -> Answer:
+def _answer(slot: Answer | tuple[str, ...], limits: Limits, rubric: Rubric, ledger: Ledger) -> Answer:
     if isinstance(slot, Answer):
         return slot
-    answers = []
-    for key in slot:
-        if (reply := ledger.replies.get(key)) is None:
-            answers.append(Answer("failed", error=ledger.failures[key]))
-            continue
-        answer = parse.read_reply(reply, rubric)
-        limits = getattr(judge, "limits", None)
-        if reply.cost is None and limits and (cost := limits.cost(reply.input_tokens, reply.output_tokens)) is not None:
-            answer = replace(answer, cost=cost)  # the prices were set after the call
-        answers.append(answer)
+    answers = [
+        parse.read_reply(ledger.replies[key].priced(limits), rubric)  # the prices may be newer than the reply
+        if key in ledger.replies
+        else Answer("failed", error=ledger.failures[key])
+        for key in slot
+    ]
     return combine.both_orders(*answers) if rubric.pairwise else answers[0]

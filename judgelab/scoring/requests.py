@@ -100,9 +100,7 @@ class Ledger:
         return max(guess or 0.0, self.dearest.get(judge.name, 0.0))
 
     def keep(self, judge: ChatJudge, request: Request, reply: Reply) -> None:
-        reply = redacted(reply)
-        if reply.cost is None and (cost := judge.limits.cost(reply.input_tokens, reply.output_tokens)) is not None:
-            reply = replace(reply, cost=cost)
+        reply = redacted(reply).priced(judge.limits)
         if self.store and judge.identity:
             self.store.put(request.key, reply)
         self.replies[request.key] = reply

@@ -53,6 +53,11 @@ class Row:
     verdict: str | None
 
     @property
+    def outcome(self) -> str:
+        """The verdict, or the status of a row that has none."""
+        return self.verdict or self.answer.status
+
+    @property
     def split(self) -> bool:
         """Whether a panel's members gave different verdicts."""
         return len(set((self.answer.votes or {}).values()) - {None}) > 1

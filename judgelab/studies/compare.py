@@ -1,7 +1,6 @@
 """Which of these judges, or rubric versions, is better, and how sure is that?"""
 
 import os
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -18,7 +17,7 @@ from judgelab.scoring.pipeline import Job
 from judgelab.scoring.scored import Scored, Signature
 from judgelab.studies.exam import Exam
 from judgelab.studies.pairs import Pair, p_text, pair
-from judgelab.studies.result import REFUSED, Result
+from judgelab.studies.result import REFUSED, Result, numbered
 from judgelab.studies.score import Scores
 from judgelab.studies.session import Options, Session, study
 
@@ -237,12 +236,8 @@ class Comparison(Result):
 
 def _names(results: Sequence[Scores], by_judge: bool, by_rubric: bool) -> list[str]:
     """What sets each contender apart, with a number where that is not enough."""
-    names, seen = [], Counter[str]()
-    for result in results:
-        parts = [result.signature.judge] * (by_judge or not by_rubric) + [result.signature.rubric] * by_rubric
-        seen[name := " / ".join(parts)] += 1
-        names.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
-    return names
+    shown = ["judge"] * (by_judge or not by_rubric) + ["rubric"] * by_rubric
+    return numbered(" / ".join(getattr(result.signature, part) for part in shown) for result in results)
 
 
 def _gain_line(each: Pair) -> list[dict[str, object]]:

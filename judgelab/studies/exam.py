@@ -58,7 +58,7 @@ class Exam(Scores):
         self.directional_accuracy = stats.proportion(directional, groups)
         self.model_accuracy = stats.proportion(by_model.hits, by_model.groups)
         self.balanced_accuracy = stats.balanced_accuracy(hits, [item.label for item in marks.items], groups, seed=seed)
-        labels, verdicts = [row.item.label for row in marks.rows], [_verdict(row) for row in marks.rows]
+        labels, verdicts = [row.item.label for row in marks.rows], [row.outcome for row in marks.rows]
         accepts = {label: rubric.expected(label) for label in set(labels)}
         kappa = stats.kappa(labels, verdicts, groups[marks.owner], accepts=accepts, seed=seed)
         self.kappa = replace(kappa, n=len(marks.items))
@@ -69,8 +69,7 @@ class Exam(Scores):
         }
         self.slices = marks.shares(hits, lambda item: item.slice)
         pairs = Counter(zip(labels, verdicts, strict=True))
-        seen = dict.fromkeys(verdicts)
-        given = [name for name in dict.fromkeys([*rubric.verdict_names, *seen]) if name in seen]
+        given = rubric.in_rule_order(verdicts)
         self.confusion = {label: {verdict: pairs[label, verdict] for verdict in given} for label in self.buckets}
         self.baselines = baselines(rubric, marks.items) if marks.items else {}
 
@@ -158,7 +157,7 @@ class Exam(Scores):
     def _mistakes(self) -> list[dict[str, Any]]:
         wrong = (row for row, right in zip(self.marks.rows, self.marks.right, strict=True) if not right)
         return [
-            {"id": row.item.id, "label": row.item.label, **self._record(row), "verdict": _verdict(row)}
+            {"id": row.item.id, "label": row.item.label, **self._record(row), "verdict": row.outcome}
             | {"rationale": row.reasons}
             for row in wrong
         ]
@@ -167,7 +166,3 @@ class Exam(Scores):
         counted = row.answer.scores or row.answer.status == "invalid"
         right = row.verdict in self.scored.rubric.expected(row.item.label) if counted else None
         return {**super()._record(row), "right": right}
-
-
-def _verdict(row: Row) -> str:
-    return row.verdict or row.answer.status

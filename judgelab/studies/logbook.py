@@ -6,7 +6,6 @@ import re
 import secrets
 import tempfile
 import warnings
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -23,7 +22,7 @@ from judgelab.rubric import Rubric
 from judgelab.scoring import guard
 from judgelab.scoring.scored import Row, Scored
 from judgelab.sidecar import SidecarError
-from judgelab.studies.result import Result, with_bounds
+from judgelab.studies.result import Result, numbered, with_bounds
 
 SCORES, RUBRIC, RESULT, REPORT = "scores.jsonl", "rubric.json", "result.json", "report.html"
 CELL_VARIABLE = "JUDGELAB_CELL"  # set by `judgelab run`, to find the runs that a notebook made
@@ -99,18 +98,16 @@ def fetch(run_id: str, folder: Path) -> dict[str, Any]:
 
 
 def _names(results: Sequence[Result]) -> list[str]:
-    names, seen = [], Counter[str]()
-    for result in results:
-        signature = result.signature
-        name = " / ".join(filter(None, (signature.judge, signature.rubric))) or signature.data
-        if result.kind == "compare":  # its contenders have runs of their own, and are too many for a name
-            name = signature.data
-        name = (name if result.kind in ("score", "exam") else f"{result.kind}: {name}")[:220]
-        seen[name] += 1
-        names.append(
-            name + (f" #{seen[name]}" if seen[name] > 1 else "") + ("" if result.complete else " (incomplete)")
-        )
-    return names
+    names = numbered(map(_name, results))
+    return [name + ("" if result.complete else " (incomplete)") for name, result in zip(names, results, strict=True)]
+
+
+def _name(result: Result) -> str:
+    signature = result.signature
+    name = " / ".join(filter(None, (signature.judge, signature.rubric))) or signature.data
+    if result.kind == "compare":  # its contenders have runs of their own, and are too many for a name
+        name = signature.data
+    return (name if result.kind in ("score", "exam") else f"{result.kind}: {name}")[:220]
 
 
 def _run(result: Result, name: str, tags: dict[str, str], folder: Path) -> tracking.Run:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,11 +37,11 @@ class Marks:
         hits = right(rubric, [row.item.label for row in counted], [row.verdict for row in counted])
         return cls(counted, hits, list(items.values()), np.array([place[r.item.id] for r in counted], dtype=np.intp))
 
-    @property
+    @cached_property
     def groups(self) -> NDArray[np.str_]:
         return np.array([item.group for item in self.items], dtype=str)
 
-    @property
+    @cached_property
     def hits(self) -> Floats:
         return self.per_item(self.right)
 

@@ -58,7 +58,7 @@ def _answered(scored: Scored) -> list[Row]:
 
 
 def _verdicts(rows: Sequence[Row]) -> list[str]:
-    return [row.verdict or row.answer.status for row in rows]
+    return [row.outcome for row in rows]
 
 
 class Rates(Result):

@@ -1,6 +1,7 @@
 """What every result can do."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -94,6 +95,15 @@ def frame(records: Iterable[Mapping[str, Any]], columns: list[str] | None = None
 
     rows = [with_bounds(record) for record in records]
     return pd.DataFrame(rows, columns=None if rows else columns)
+
+
+def numbered(names: Iterable[str]) -> list[str]:
+    """The names, with a number on each that an earlier one has too."""
+    seen, distinct = Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        distinct.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
+    return distinct
 
 
 def with_bounds(record: Mapping[str, Any]) -> dict[str, Any]:

@@ -63,11 +63,9 @@ class Scores(Result):
         """The share of each verdict among the items that have one."""
         items = per_item(row for row in answered(self.scored.rows) if row.verdict)
         groups = [rows[0].item.group for rows in items]
-        seen = dict.fromkeys(row.verdict for rows in items for row in rows if row.verdict)
         return {
             name: stats.proportion([[row.verdict for row in rows].count(name) / len(rows) for rows in items], groups)
-            for name in dict.fromkeys([*self.scored.rubric.verdict_names, *seen])
-            if name in seen
+            for name in self.scored.rubric.in_rule_order(row.outcome for rows in items for row in rows)
         }
 
     @cached_property
